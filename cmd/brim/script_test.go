@@ -1,0 +1,29 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/brim/brim/internal/brimtest"
+)
+
+// TestScripts runs the transcripts in testdata against the real binary. Each
+// has $ADDR, a free loopback address, and $REPO, the repository's root.
+func TestScripts(t *testing.T) {
+	bin := filepath.Dir(brimtest.Binary(t))
+	testscript.Run(t, testscript.Params{
+		Dir:                 "testdata",
+		RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
+			env.Setenv("HOME", env.WorkDir)
+			env.Setenv("ADDR", brimtest.FreeAddr(t))
+			env.Setenv("REPO", brimtest.Path())
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			return nil
+		},
+	})
+}

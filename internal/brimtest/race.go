@@ -1,0 +1,5 @@
+//go:build race
+
+package brimtest
+
+var buildFlags = []string{"-race"}

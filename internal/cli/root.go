@@ -1,0 +1,66 @@
+// Package cli is brim's command line. Each command has a file of its own,
+// which turns flags into one call on the package that does the work.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+// version is set by release builds.
+var version string
+
+// root lists the commands. A command's Run method may ask for a
+// context.Context, which ends on the first SIGINT or SIGTERM, and a
+// *slog.Logger.
+type root struct {
+	Log     logFlags         `embed:""`
+	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
+}
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// Main runs the command that args name and returns the process's exit status.
+func Main(args []string) int {
+	var flags root
+	parser := kong.Must(&flags,
+		kong.Name("brim"),
+		kong.Description("brim keeps a container's CPUs full and never past full."),
+		kong.DefaultEnvars("BRIM"),
+		kong.Vars{"version": buildVersion()},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+	)
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "brim: %v\nAdd --help to see the commands and flags.\n", err)
+		return exitUsage
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	command.BindTo(ctx, (*context.Context)(nil))
+	if err := command.Run(flags.Log.logger()); err != nil {
+		fmt.Fprintf(os.Stderr, "brim: %v\n", err)
+		return exitFailure
+	}
+	return 0
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
