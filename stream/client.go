@@ -1,0 +1,140 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/brim/brim/internal/transport"
+)
+
+const (
+	closedHeader = "Stream-Closed"
+	offsetHeader = "Stream-Next-Offset"
+)
+
+var (
+	// ErrNotFound matches the error for a stream that does not exist.
+	ErrNotFound = transport.ErrNotFound
+	// ErrClosed matches the error for a write to a closed stream.
+	ErrClosed = errors.New("the stream is closed")
+	// ErrUnavailable matches the error for a request that no hub served within
+	// Config.RetryFor.
+	ErrUnavailable = transport.ErrUnavailable
+)
+
+// Config says how to reach a hub: its URLs (Hubs), Token, and how long to retry
+// (RetryFor). The zero value reaches a hub on this machine.
+type Config = transport.Config
+
+// Client speaks to the streams of a hub. It is safe for concurrent use. Every
+// call is retried, and fails over between hubs.
+type Client transport.Client
+
+// NewClient checks cfg and returns a client. It does not contact the hub.
+func NewClient(cfg Config) (*Client, error) {
+	hub, err := transport.New(cfg)
+	return (*Client)(hub), err
+}
+
+func (c *Client) hub() *transport.Client { return (*transport.Client)(c) }
+
+// Close closes idle connections.
+func (c *Client) Close() { c.hub().Close() }
+
+// Info describes a stream.
+type Info struct {
+	Name        string `json:"name"`
+	ContentType string `json:"content_type"`
+	// Offset is the end of the stream.
+	Offset string `json:"next_offset"`
+	Closed bool   `json:"closed"`
+	// Only List gives the rest.
+	Bytes     int64     `json:"bytes"`
+	CreatedAt time.Time `json:"created_at,omitzero"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// Stat describes one stream.
+func (c *Client) Stat(ctx context.Context, name string) (Info, error) {
+	resp, err := c.do(ctx, name, transport.Request{Method: http.MethodHead})
+	if err != nil {
+		return Info{}, err
+	}
+	return Info{
+		Name:        name,
+		ContentType: resp.Header.Get("Content-Type"),
+		Offset:      resp.Header.Get(offsetHeader),
+		Closed:      flag(resp.Header, closedHeader),
+	}, nil
+}
+
+// List lists the streams whose names begin with prefix, in order of name. An
+// error ends the sequence.
+func (c *Client) List(ctx context.Context, prefix string) iter.Seq2[Info, error] {
+	return func(yield func(Info, error) bool) {
+		for query := (url.Values{"prefix": {prefix}}); ; {
+			var page struct {
+				Streams []Info
+				Next    string
+			}
+			if err := c.hub().JSON(ctx, transport.Request{Method: http.MethodGet, Path: "/v1/streams?" + query.Encode()}, nil, &page); err != nil {
+				yield(Info{}, err)
+				return
+			}
+			for _, info := range page.Streams {
+				if !yield(info, nil) {
+					return
+				}
+			}
+			if page.Next == "" {
+				return
+			}
+			query.Set("after", page.Next)
+		}
+	}
+}
+
+// Delete deletes a stream. If a reply is lost, the repeat gives ErrNotFound.
+func (c *Client) Delete(ctx context.Context, name string) error {
+	_, err := c.do(ctx, name, transport.Request{Method: http.MethodDelete})
+	return err
+}
+
+// Link returns a URL with which anyone, a browser included, can read one stream
+// for the time given, and do nothing else.
+func (c *Client) Link(ctx context.Context, name string, lifetime time.Duration) (string, error) {
+	var link struct{ Path string }
+	in := map[string]any{"stream": name, "ttl_seconds": seconds(lifetime)}
+	if err := c.hub().JSON(ctx, transport.Request{Method: http.MethodPost, Path: "/v1/links"}, in, &link); err != nil {
+		return "", err
+	}
+	return c.hub().URL() + link.Path, nil
+}
+
+// do sends req, whose Path holds only a query, to the named stream.
+func (c *Client) do(ctx context.Context, name string, req transport.Request) (*transport.Response, error) {
+	parts := strings.Split(name, "/")
+	for i, part := range parts {
+		if part == "" || part == "." || part == ".." {
+			return nil, fmt.Errorf(`%q cannot name a stream; write it like chat/42, with no part that is empty, "." or ".."`, name)
+		}
+		parts[i] = url.PathEscape(part)
+	}
+	req.Path = "/v1/stream/" + strings.Join(parts, "/") + req.Path
+	resp, err := c.hub().Do(ctx, req)
+	if refusal, ok := errors.AsType[*transport.Error](err); ok && refusal.Status == http.StatusConflict && flag(refusal.Header, closedHeader) {
+		return nil, closedError(name)
+	}
+	if err == nil && req.Method != http.MethodDelete && resp.Header.Get(offsetHeader) == "" && resp.Header.Get("Producer-Seq") == "" {
+		return nil, fmt.Errorf("%s did not answer like a hub; check --hub or BRIM_HUB", c.hub().URL())
+	}
+	return resp, err
+}
+
+func flag(h http.Header, name string) bool { return strings.EqualFold(h.Get(name), "true") }

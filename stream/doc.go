@@ -1,0 +1,14 @@
+// Package stream writes and reads durable streams on a brim hub, or on any
+// server of the Durable Streams protocol that keeps them under /v1/stream/.
+//
+// A [Writer] lets a producer write token by token without waiting for each: it
+// keeps one request in flight, and sends whatever arrives meanwhile as the next.
+// Chunks are stored once and in order, across lost replies, hub restarts and
+// fail-over. When [Writer.Drain] or [Writer.Close] returns nil they are on disk.
+//
+// A [Reader] reads from any offset, follows the stream as it grows, and resumes
+// after a disconnect with no gap and no repeat.
+//
+// A stream is plain bytes, unless its content type is application/json. Then
+// each Write is one JSON message, and a Reader gives one message a line.
+package stream

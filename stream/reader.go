@@ -1,0 +1,164 @@
+package stream
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/brim/brim/internal/transport"
+)
+
+// longPoll is how long a hub is expected to hold a read at most. One that holds
+// it longer is asked again.
+const longPoll = time.Minute
+
+// ReaderOptions says where a Reader starts and ends. The zero value reads all
+// that a stream holds now.
+type ReaderOptions struct {
+	// Offset is where to start: one that Reader.Offset or Stat gave, or "now".
+	Offset string
+	// Last, instead of Offset, starts so many messages before the end of a JSON
+	// stream, or bytes before the end of any other.
+	Last int64
+	// Follow waits for more until the stream is closed. Once a hub has answered,
+	// a following Reader outlasts an outage of any length.
+	Follow bool
+}
+
+// Reader reads a stream. It moves its offset only past replies that arrived
+// whole, so it resumes after any disconnect with no gap and no repeat. It holds
+// nothing open between calls, and is not safe for concurrent use.
+type Reader struct {
+	ctx    context.Context
+	client *Client
+	name   string
+	opts   ReaderOptions
+
+	batch          []byte // fetched and not yet read
+	start, end     string // the offsets around the batch
+	cursor         string
+	answered, live bool
+	done           bool
+}
+
+// NewReader returns a Reader for the named stream. Its first read fails with
+// ErrNotFound if there is none. Ending ctx ends any read.
+func (c *Client) NewReader(ctx context.Context, name string, opts ReaderOptions) *Reader {
+	return &Reader{ctx: ctx, client: c, name: name, opts: opts, end: opts.Offset}
+}
+
+// Next returns the next bytes, which the caller may keep, or io.EOF. On a JSON
+// stream they are whole messages, one a line.
+func (r *Reader) Next() ([]byte, error) {
+	err := r.fill()
+	batch := r.batch
+	r.batch = nil
+	return batch, err
+}
+
+// Offset returns where a new Reader would carry on after the last call to Next.
+// After a Read that left part of a batch, it is the start of that batch.
+func (r *Reader) Offset() string {
+	if len(r.batch) > 0 {
+		return r.start
+	}
+	return r.end
+}
+
+// Read implements io.Reader.
+func (r *Reader) Read(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	err := r.fill()
+	n := copy(p, r.batch)
+	r.batch = r.batch[n:]
+	return n, err
+}
+
+// WriteTo implements io.WriterTo.
+func (r *Reader) WriteTo(w io.Writer) (total int64, err error) {
+	for {
+		if err := r.fill(); errors.Is(err, io.EOF) {
+			return total, nil
+		} else if err != nil {
+			return total, err
+		}
+		n, err := w.Write(r.batch)
+		r.batch = r.batch[n:]
+		if total += int64(n); err != nil {
+			return total, err
+		}
+	}
+}
+
+func (r *Reader) fill() error {
+	for len(r.batch) == 0 {
+		if r.done {
+			return io.EOF
+		}
+		err := r.fetch()
+		if err != nil && !(r.opts.Follow && r.answered && errors.Is(err, ErrUnavailable)) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Reader) fetch() error {
+	req := transport.Request{Method: http.MethodGet}
+	query := url.Values{"offset": {cmp.Or(r.end, "-1")}}
+	if r.end == "" && r.opts.Last > 0 {
+		query = url.Values{"last": {strconv.FormatInt(r.opts.Last, 10)}}
+	}
+	if r.live {
+		req.Wait = longPoll
+		query.Set("live", "long-poll")
+		if r.cursor != "" {
+			query.Set("cursor", r.cursor)
+		}
+	}
+	req.Path = "?" + query.Encode()
+	resp, err := r.client.do(r.ctx, r.name, req)
+	if err != nil {
+		return err
+	}
+	batch := resp.Body
+	if len(batch) > 0 && isJSON(resp.Header.Get("Content-Type")) {
+		if batch, err = lines(batch); err != nil {
+			return fmt.Errorf("reading %s: %w", r.name, err)
+		}
+	}
+	r.batch, r.answered = batch, true
+	r.start, r.end = cmp.Or(resp.Header.Get("Stream-Start-Offset"), r.end), resp.Header.Get(offsetHeader)
+	r.cursor = resp.Header.Get("Stream-Cursor")
+	r.live = flag(resp.Header, "Stream-Up-To-Date")
+	r.done = flag(resp.Header, closedHeader) || r.live && !r.opts.Follow
+	return nil
+}
+
+// lines turns an array of messages into one message a line.
+func lines(array []byte) ([]byte, error) {
+	var messages []json.RawMessage
+	if err := json.Unmarshal(array, &messages); err != nil {
+		return nil, err
+	}
+	out := bytes.NewBuffer(make([]byte, 0, len(array)))
+	for _, message := range messages {
+		if !bytes.ContainsAny(message, "\r\n") {
+			out.Write(message)
+		} else if err := json.Compact(out, message); err != nil {
+			return nil, err
+		}
+		out.WriteByte('\n')
+	}
+	return out.Bytes(), nil
+}
