@@ -1,0 +1,216 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/brim/brim/internal/job"
+	"github.com/brim/brim/internal/transport"
+	"github.com/brim/brim/stream"
+)
+
+// Config says how to reach a hub: its URLs (Hubs), Token, and how long to retry
+// (RetryFor). The zero value reaches a hub on this machine.
+type Config = transport.Config
+
+// Client speaks to the queues of a hub. It is safe for concurrent use. Every
+// call is retried and fails over between hubs, and a repeat changes nothing
+// twice. Batches may be of any size; large ones take several commits.
+type Client struct {
+	hub *transport.Client
+}
+
+// NewClient checks cfg and returns a client. It does not contact the hub.
+func NewClient(cfg Config) (*Client, error) {
+	hub, err := transport.New(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{hub}, nil
+}
+
+// Close closes idle connections.
+func (c *Client) Close() { c.hub.Close() }
+
+// Streams returns a client for the same hub's streams, such as a job's Output.
+func (c *Client) Streams() *stream.Client { return (*stream.Client)(c.hub) }
+
+// Enqueue adds jobs to a queue, which needs no creating, and returns once they
+// are durable. With an error it returns the leading jobs that are.
+func (c *Client) Enqueue(ctx context.Context, queue string, jobs ...NewJob) ([]Enqueued, error) {
+	enqueued := make([]Enqueued, 0, len(jobs))
+	for batch := range batches(jobs, func(j NewJob) int { return len(j.Payload) + len(j.Key) }) {
+		in := job.Jobs[job.New]{Jobs: make([]job.New, len(batch))}
+		for i, j := range batch {
+			in.Jobs[i] = job.New{
+				Payload: j.Payload, Priority: j.Priority, Delay: job.Duration(j.Delay), Key: j.Key, Once: j.Once,
+				MaxAttempts: j.MaxAttempts, Keep: job.Duration(j.Keep), Trace: j.Trace,
+			}
+		}
+		if err := job.CheckNew(in.Jobs); err != nil {
+			return enqueued, err
+		}
+		var out job.Jobs[Enqueued]
+		if err := c.call(ctx, http.MethodPost, queue, "/jobs", keyed(newKey()), in, &out); err != nil {
+			return enqueued, err
+		}
+		enqueued = append(enqueued, out.Jobs...)
+	}
+	return enqueued, nil
+}
+
+// Job returns one job.
+func (c *Client) Job(ctx context.Context, queue string, id int64) (j Job, err error) {
+	err = c.call(ctx, http.MethodGet, queue, fmt.Sprintf("/jobs/%d", id), transport.Request{}, nil, &j)
+	return j, err
+}
+
+// Kept returns the job that last succeeded with Result.KeepAs set to key, or
+// ErrNotFound.
+func (c *Client) Kept(ctx context.Context, queue, key string) (j Job, err error) {
+	err = c.call(ctx, http.MethodGet, queue, "/kept?key="+url.QueryEscape(key), transport.Request{}, nil, &j)
+	return j, err
+}
+
+// Await returns a job once it is done, failed or cancelled.
+func (c *Client) Await(ctx context.Context, queue string, id int64) (Job, error) {
+	const wait = 20 * time.Second
+	for {
+		var j Job
+		err := c.call(ctx, http.MethodGet, queue, fmt.Sprintf("/jobs/%d?wait=%s", id, wait), transport.Request{Wait: wait}, nil, &j)
+		if err != nil || j.State.Finished() {
+			return j, err
+		}
+	}
+}
+
+// Jobs lists a queue's jobs in order of id: those in a state, or all if it is
+// empty. An error ends the sequence.
+func (c *Client) Jobs(ctx context.Context, queue string, state State) iter.Seq2[Job, error] {
+	return func(yield func(Job, error) bool) {
+		for after := int64(0); ; {
+			var page job.Page
+			path := fmt.Sprintf("/jobs?after=%d&state=%s", after, url.QueryEscape(string(state)))
+			if err := c.call(ctx, http.MethodGet, queue, path, transport.Request{}, nil, &page); err != nil {
+				yield(Job{}, err)
+				return
+			}
+			for _, j := range page.Jobs {
+				if !yield(j, nil) {
+					return
+				}
+			}
+			if after = page.Next; after == 0 {
+				return
+			}
+		}
+	}
+}
+
+// Stats counts a queue's jobs, at the same small cost however many there are.
+func (c *Client) Stats(ctx context.Context, queue string) (s Stats, err error) {
+	err = c.call(ctx, http.MethodGet, queue, "", transport.Request{}, nil, &s)
+	return s, err
+}
+
+// Queues returns the Stats of every queue, in order of name.
+func (c *Client) Queues(ctx context.Context) ([]Stats, error) {
+	var out job.Queues
+	err := c.hub.JSON(ctx, transport.Request{Method: http.MethodGet, Path: "/v1/queues"}, nil, &out)
+	return out.Queues, err
+}
+
+// Pause stops claims on a queue. Running jobs finish, and enqueueing goes on.
+func (c *Client) Pause(ctx context.Context, queue string) error {
+	return c.call(ctx, http.MethodPost, queue, "/pause", transport.Request{}, nil, nil)
+}
+
+// Resume undoes Pause.
+func (c *Client) Resume(ctx context.Context, queue string) error {
+	return c.call(ctx, http.MethodPost, queue, "/resume", transport.Request{}, nil, nil)
+}
+
+// Cancel cancels those of the jobs that are unfinished, and returns their ids.
+// A running job's worker learns of it at its next renewal or output.
+func (c *Client) Cancel(ctx context.Context, queue string, ids ...int64) ([]int64, error) {
+	return c.changeIDs(ctx, queue, "/cancel", ids)
+}
+
+// CancelAll is Cancel for every job in a state.
+func (c *Client) CancelAll(ctx context.Context, queue string, state State) ([]int64, error) {
+	return c.change(ctx, queue, "/cancel", job.Selection{State: state})
+}
+
+// Retry makes ready those of the jobs that are failed or cancelled, with a
+// fresh set of attempts, and those that wait for their time. It returns their
+// ids.
+func (c *Client) Retry(ctx context.Context, queue string, ids ...int64) ([]int64, error) {
+	return c.changeIDs(ctx, queue, "/retry", ids)
+}
+
+// RetryAll is Retry for every job in a state.
+func (c *Client) RetryAll(ctx context.Context, queue string, state State) ([]int64, error) {
+	return c.change(ctx, queue, "/retry", job.Selection{State: state})
+}
+
+func (c *Client) changeIDs(ctx context.Context, queue, path string, ids []int64) (changed []int64, err error) {
+	for batch := range slices.Chunk(ids, job.MaxBatch) {
+		some, err := c.change(ctx, queue, path, job.Selection{IDs: batch})
+		if changed = append(changed, some...); err != nil {
+			return changed, err
+		}
+	}
+	return changed, nil
+}
+
+func (c *Client) change(ctx context.Context, queue, path string, which job.Selection) (changed []int64, err error) {
+	for {
+		var out job.Changed
+		err := c.call(ctx, http.MethodPost, queue, path, keyed(newKey()), which, &out)
+		if changed = append(changed, out.IDs...); err != nil || out.Next == 0 {
+			return changed, err
+		}
+		which.After = out.Next
+	}
+}
+
+func (c *Client) call(ctx context.Context, method, queue, path string, req transport.Request, in, out any) error {
+	if err := job.CheckQueue(queue); err != nil {
+		return err
+	}
+	req.Method, req.Path = method, "/v1/queue/"+queue+path
+	return c.hub.JSON(ctx, req, in, out)
+}
+
+// newKey returns an idempotency key. Keys that grow with time keep the hub's
+// index of them cheap.
+func newKey() string { return uuid.Must(uuid.NewV7()).String() }
+
+func keyed(key string) transport.Request {
+	return transport.Request{Header: http.Header{job.IdempotencyKey: {key}}}
+}
+
+// batches splits items into runs that fit in one request.
+func batches[T any](items []T, size func(T) int) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for len(items) > 0 {
+			n, bytes := 1, size(items[0])
+			for ; n < min(len(items), job.MaxBatch); n++ {
+				if bytes += size(items[n]); bytes > job.BatchBytes {
+					break
+				}
+			}
+			if !yield(items[:n]) {
+				return
+			}
+			items = items[n:]
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package queue
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/brim/brim/internal/job"
+	"github.com/brim/brim/internal/transport"
+)
+
+// abandonTimeout bounds the effort to undo a claim. Past it, the lease does.
+const abandonTimeout = 2 * time.Second
+
+// Claim records req.Results, then leases up to req.Max ready jobs. If ctx ends
+// first, whatever the hub had leased goes back, and the results may or may not
+// be recorded: it is safe to send them again.
+func (c *Client) Claim(ctx context.Context, queue string, req ClaimRequest) (Claimed, error) {
+	var refused []Refusal
+	if len(slices.Collect(batches(req.Results, Result.size))) > 1 {
+		var err error
+		if refused, err = c.Finish(ctx, queue, req.Results...); err != nil {
+			return Claimed{Refused: refused}, err
+		}
+		req.Results = nil
+	}
+	in := job.Claim{
+		Max: min(req.Max, job.MaxBatch), Wait: job.Duration(req.Wait), Lease: job.Duration(req.Lease),
+		Worker: req.Worker, UntilEmpty: req.UntilEmpty, Results: wireResults(req.Results),
+	}
+	key := newKey()
+	call := keyed(key)
+	call.Wait = req.Wait
+	var out Claimed
+	err := c.call(ctx, http.MethodPost, queue, "/claim", call, in, &out)
+	if err != nil && ctx.Err() != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonTimeout)
+		defer cancel()
+		_ = c.call(ctx, http.MethodDelete, queue, "/claim/"+key, transport.Request{}, nil, nil)
+	}
+	out.Refused = append(refused, out.Refused...)
+	return out, err
+}
+
+// Finish records results, and returns those that were refused because their
+// lease is lost. A result that is recorded already is not refused.
+func (c *Client) Finish(ctx context.Context, queue string, results ...Result) (refused []Refusal, err error) {
+	for batch := range batches(results, Result.size) {
+		var out job.Refusals
+		if err := c.call(ctx, http.MethodPost, queue, "/finish", transport.Request{}, job.Finish{Results: wireResults(batch)}, &out); err != nil {
+			return refused, err
+		}
+		refused = append(refused, out.Refused...)
+	}
+	return refused, nil
+}
+
+// Renew extends the leases of claimed jobs to lease from now, and returns those
+// that are lost. A lease that has run out can be renewed until the hub has
+// taken the job back.
+func (c *Client) Renew(ctx context.Context, queue string, lease time.Duration, jobs ...Job) (all Renewed, err error) {
+	for batch := range slices.Chunk(jobs, job.MaxBatch) {
+		in := job.Renew{Lease: job.Duration(lease), Jobs: make([]job.Held, len(batch))}
+		for i, j := range batch {
+			in.Jobs[i] = job.Held{ID: j.ID, Lease: j.Lease}
+		}
+		var out job.Refusals
+		if err := c.call(ctx, http.MethodPost, queue, "/renew", transport.Request{}, in, &out); err != nil {
+			return all, err
+		}
+		all = Renewed{Refused: append(all.Refused, out.Refused...), Idle: out.Idle}
+	}
+	return all, nil
+}
+
+func (r Result) size() int {
+	return len(r.Output) + len(r.KeepAs) + len(r.Value) + min(len(r.Error), job.MaxError)
+}
+
+func wireResults(results []Result) []job.Result {
+	wire := make([]job.Result, len(results))
+	for i, r := range results {
+		wire[i] = job.Result{
+			ID: r.ID, Lease: r.Lease, Outcome: r.Outcome, Error: job.Cause(r.Error), Delay: job.Duration(r.Delay),
+			Value: r.Value, KeepAs: r.KeepAs, Output: r.Output,
+		}
+	}
+	return wire
+}

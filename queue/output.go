@@ -1,0 +1,92 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/brim/brim/stream"
+)
+
+// Output that ends this soon and this small travels with the job's result.
+const (
+	inlineFor   = 50 * time.Millisecond
+	inlineBytes = 256 << 10
+)
+
+var errOutputEnded = errors.New("the job's output has ended")
+
+// Output writes a claimed job's output. It holds the first bytes for a moment,
+// so that a short job's output costs no request of its own, and from then on is
+// a stream.Writer, which readers can follow live. It is safe for concurrent use.
+type Output struct {
+	ctx     context.Context
+	streams *stream.Client
+	name    string
+
+	mu    sync.Mutex
+	held  []byte
+	timer *time.Timer
+	live  *stream.Writer
+	ended bool
+}
+
+// Output returns the output of a job that the caller has claimed. Writes fail
+// once ctx ends, and with ErrLeaseLost once the hub has refused some.
+func (c *Client) Output(ctx context.Context, j Job) *Output {
+	return &Output{ctx: ctx, streams: c.Streams(), name: j.Output}
+}
+
+// Write returns once p is in a bounded buffer.
+func (o *Output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.ended {
+		return 0, errOutputEnded
+	}
+	if o.live == nil && len(o.held)+len(p) <= inlineBytes {
+		o.held = append(o.held, p...)
+		if o.timer == nil {
+			o.timer = time.AfterFunc(inlineFor, func() {
+				o.mu.Lock()
+				defer o.mu.Unlock()
+				if !o.ended {
+					_ = o.goLiveLocked() // The next Write or End meets the same error.
+				}
+			})
+		}
+		return len(p), nil
+	}
+	if err := o.goLiveLocked(); err != nil {
+		return 0, err
+	}
+	return o.live.Write(p)
+}
+
+func (o *Output) goLiveLocked() (err error) {
+	if o.live != nil {
+		return nil
+	}
+	if o.live, err = o.streams.NewWriter(o.ctx, o.name, stream.WriterOptions{NoCreate: true}); err != nil {
+		return err
+	}
+	_, err = o.live.Write(o.held)
+	o.held = nil
+	return err
+}
+
+// End waits until what has been sent is durable, and returns the rest for
+// Result.Output. After an error the job must not be reported as done.
+func (o *Output) End() (rest []byte, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.ended = true
+	if o.timer != nil {
+		o.timer.Stop()
+	}
+	if o.live != nil {
+		return nil, o.live.Abort()
+	}
+	return o.held, nil
+}
