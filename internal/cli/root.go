@@ -22,6 +22,8 @@ var version string
 type root struct {
 	Log     logFlags         `embed:""`
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
+
+	Stream streamCmd `cmd:"" help:"Write, read and manage durable streams."`
 }
 
 const (

@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/brim/brim/stream"
+)
+
+type streamCmd struct {
+	Hub hubFlags `embed:""`
+
+	Write  streamWriteCmd  `cmd:"" help:"Copy standard input to a stream, created if need be and closed at the end."`
+	Read   streamReadCmd   `cmd:"" help:"Copy a stream to standard output."`
+	List   streamListCmd   `cmd:"" help:"List streams."`
+	Delete streamDeleteCmd `cmd:"" help:"Delete streams."`
+	Link   streamLinkCmd   `cmd:"" help:"Print an expiring URL that can read one stream."`
+}
+
+// ProvideClient gives each subcommand's Run its client.
+func (c *streamCmd) ProvideClient() (*stream.Client, error) {
+	return stream.NewClient(c.Hub.config())
+}
+
+type streamWriteCmd struct {
+	Name        string        `arg:"" help:"The stream, such as chat/42."`
+	ContentType string        `help:"The type of a new stream (default: application/octet-stream). With application/json, the input is a sequence of JSON values." placeholder:"TYPE"`
+	TTL         time.Duration `help:"Remove a new stream once it has been neither read nor written for this long." placeholder:"DURATION"`
+	KeepOpen    bool          `help:"Leave the stream open for another writer."`
+}
+
+func (c *streamWriteCmd) Run(ctx context.Context, client *stream.Client) error {
+	// The first signal stops the input and drains what was read. The second gives up.
+	sending, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	stopGivingUp := context.AfterFunc(ctx, giveUp)
+	w, err := client.NewWriter(sending, c.Name, stream.WriterOptions{ContentType: c.ContentType, TTL: c.TTL})
+	if stopGivingUp(); err != nil {
+		return err
+	}
+	copied := make(chan error, 1)
+	go func() {
+		_, err := w.ReadFrom(os.Stdin)
+		copied <- err
+	}()
+	select {
+	case err = <-copied:
+	case <-ctx.Done():
+	}
+	again, stop := signal.NotifyContext(sending, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(again, giveUp)
+	if ctx.Err() != nil {
+		// A signal to a whole pipeline also ends the input, which is then not complete.
+		err = errors.New("interrupted")
+	}
+	if err == nil && !c.KeepOpen {
+		return w.Close()
+	}
+	if failed := w.Abort(); failed != nil || err == nil {
+		return failed
+	}
+	return fmt.Errorf("%w; %s holds the input up to there, and is still open", err, c.Name)
+}
+
+type streamReadCmd struct {
+	Name   string `arg:"" help:"The stream."`
+	Follow bool   `short:"f" help:"Wait for the stream to exist, and for more, until it is closed."`
+	Last   *int64 `help:"Start N messages before the end of a JSON stream, or N bytes before the end of any other." placeholder:"N" xor:"start"`
+	Offset string `help:"Start at an offset that the hub gave, or at \"now\"." xor:"start"`
+}
+
+func (c *streamReadCmd) Run(ctx context.Context, client *stream.Client, log *slog.Logger) error {
+	opts := stream.ReaderOptions{Offset: c.Offset, Follow: c.Follow}
+	if c.Last != nil {
+		if opts.Last = *c.Last; opts.Last < 0 {
+			return errors.New("--last cannot be negative")
+		} else if opts.Last == 0 {
+			opts.Offset = "now"
+		}
+	}
+	r := client.NewReader(ctx, c.Name, opts)
+	first, err := r.Next()
+	if c.Follow && errors.Is(err, stream.ErrNotFound) && r.Offset() == opts.Offset {
+		log.Info("waiting for the stream to be created", "stream", c.Name)
+		for errors.Is(err, stream.ErrNotFound) && r.Offset() == opts.Offset {
+			time.Sleep(100 * time.Millisecond)
+			first, err = r.Next()
+		}
+	}
+	if err == nil {
+		_, err = io.Copy(os.Stdout, io.MultiReader(bytes.NewReader(first), r))
+	}
+	if ctx.Err() != nil && r.Offset() != "" {
+		return fmt.Errorf("interrupted; carry on with --offset %s", r.Offset())
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+type streamListCmd struct {
+	Prefix string `arg:"" optional:"" help:"List only the names that begin with this."`
+	JSON   bool   `help:"Print one JSON object a line."`
+}
+
+func (c *streamListCmd) Run(ctx context.Context, client *stream.Client) error {
+	out := bufio.NewWriter(os.Stdout)
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	header := "NAME\tSIZE\tSTATE\tTYPE\tCREATED\n"
+	for info, err := range client.List(ctx, c.Prefix) {
+		if err == nil && c.JSON {
+			err = json.NewEncoder(out).Encode(info)
+		} else if err == nil {
+			state := "open"
+			if info.Closed {
+				state = "closed"
+			}
+			_, err = fmt.Fprintf(table, "%s%s\t%s\t%s\t%s\t%s\n", header, info.Name, humanize.IBytes(uint64(info.Bytes)), state, info.ContentType, humanize.Time(info.CreatedAt))
+			header = ""
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return errors.Join(table.Flush(), out.Flush())
+}
+
+type streamDeleteCmd struct {
+	Names []string `arg:"" name:"name" sep:"none" help:"The streams."`
+}
+
+func (c *streamDeleteCmd) Run(ctx context.Context, client *stream.Client) (failed error) {
+	for _, name := range c.Names {
+		err := client.Delete(ctx, name)
+		if failed = errors.Join(failed, err); err != nil && !errors.Is(err, stream.ErrNotFound) {
+			break
+		}
+	}
+	return failed
+}
+
+type streamLinkCmd struct {
+	Name    string        `arg:"" help:"The stream, which need not exist yet."`
+	Expires time.Duration `help:"How long the link works." default:"1h"`
+}
+
+func (c *streamLinkCmd) Run(ctx context.Context, client *stream.Client) error {
+	link, err := client.Link(ctx, c.Name, c.Expires)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Println(link)
+	return err
+}
