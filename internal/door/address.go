@@ -1,0 +1,148 @@
+package door
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+const forwardedFor = "X-Forwarded-For"
+
+// AddressRule says where a caller's address comes from. The zero value takes
+// it from the socket.
+type AddressRule struct {
+	// Edges are the peers whose word is taken for the caller's address.
+	Edges []netip.Prefix
+	// Header is where they put it, in canonical form.
+	Header string
+	// Platform names the host that the rule was chosen for, if any.
+	Platform string
+}
+
+// PrivateRanges are the default edges: loopback, private and 100.64/10 peers.
+var PrivateRanges = []netip.Prefix{
+	netip.MustParsePrefix("127.0.0.0/8"),
+	netip.MustParsePrefix("10.0.0.0/8"),
+	netip.MustParsePrefix("172.16.0.0/12"),
+	netip.MustParsePrefix("192.168.0.0/16"),
+	netip.MustParsePrefix("100.64.0.0/10"),
+	netip.MustParsePrefix("::1/128"),
+	netip.MustParsePrefix("fc00::/7"),
+}
+
+// platforms are known by a variable that they set, never by a header, which
+// any caller could send.
+var platforms = []struct {
+	name, variable, header string
+	edges                  []netip.Prefix
+}{
+	{"Railway", "RAILWAY_ENVIRONMENT_ID", "X-Real-Ip", railwayEdges},
+	{"Railway", "RAILWAY_ENVIRONMENT_NAME", "X-Real-Ip", railwayEdges},
+	{"Railway", "RAILWAY_ENVIRONMENT", "X-Real-Ip", railwayEdges},
+	{"Fly", "FLY_APP_NAME", "Fly-Client-Ip", nil},
+	{"Render", "RENDER", "Cf-Connecting-Ip", nil},
+	{"Heroku", "DYNO", forwardedFor, nil},
+}
+
+var railwayEdges = []netip.Prefix{netip.MustParsePrefix("100.0.0.0/8")}
+
+// DefaultAddressRule returns the rule for the platform that the environment
+// names, and otherwise trusts X-Forwarded-For from PrivateRanges.
+func DefaultAddressRule(getenv func(string) string) AddressRule {
+	for _, p := range platforms {
+		if getenv(p.variable) != "" {
+			return AddressRule{Edges: slices.Concat(PrivateRanges, p.edges), Header: p.header, Platform: p.name}
+		}
+	}
+	return AddressRule{Edges: PrivateRanges, Header: forwardedFor}
+}
+
+func (a AddressRule) String() string {
+	if len(a.Edges) == 0 || a.Header == "" {
+		return "the socket; forwarded headers are ignored"
+	}
+	header := a.Header
+	if a.Platform != "" {
+		header = a.Platform + "'s " + header
+	}
+	var edges []string
+	listed := a.Edges
+	if n := len(PrivateRanges); len(listed) >= n && slices.Equal(listed[:n], PrivateRanges) {
+		edges, listed = []string{"a loopback, private or 100.64/10 address"}, listed[n:]
+	}
+	if len(listed) > 4 {
+		edges, listed = append(edges, fmt.Sprintf("one of %d listed ranges", len(listed))), nil
+	}
+	for _, edge := range listed {
+		edges = append(edges, edge.String())
+	}
+	return fmt.Sprintf("%s when the peer is %s; otherwise the socket", header, strings.Join(edges, " or "))
+}
+
+// maxHops bounds the work that a long forwarded header can cause.
+const maxHops = 16
+
+// caller returns the caller's address, and whether the peer is a trusted edge.
+//
+// Each edge appends the address that it saw, so the header is read from the
+// right and believed only as far as trusted edges wrote it. Whatever lies
+// further left is the caller's own invention.
+func (a AddressRule) caller(r *http.Request) (addr netip.Addr, trustedPeer bool) {
+	addr = parseHop(r.RemoteAddr)
+	if !within(a.Edges, addr) {
+		return addr, false
+	}
+	hops := 0
+	for _, line := range slices.Backward(r.Header[a.Header]) {
+		for line != "" {
+			comma := strings.LastIndexByte(line, ',')
+			hop := parseHop(strings.Trim(line[comma+1:], " \t"))
+			if !hop.IsValid() {
+				return addr, true
+			}
+			addr, line = hop, line[:max(comma, 0)]
+			if hops++; hops == maxHops || !within(a.Edges, addr) {
+				return addr, true
+			}
+		}
+	}
+	return addr, true
+}
+
+// parseHop reads an address with or without a port, and returns the zero Addr
+// for anything else.
+func parseHop(s string) netip.Addr {
+	var addr netip.Addr
+	switch bracketed := strings.HasPrefix(s, "["); {
+	case bracketed && strings.HasSuffix(s, "]"):
+		addr, _ = netip.ParseAddr(s[1 : len(s)-1])
+	case bracketed || strings.Count(s, ":") == 1:
+		withPort, _ := netip.ParseAddrPort(s)
+		addr = withPort.Addr()
+	default:
+		addr, _ = netip.ParseAddr(s)
+	}
+	return addr.Unmap().WithZone("")
+}
+
+func within(ranges []netip.Prefix, addr netip.Addr) bool {
+	return slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Contains(addr) })
+}
+
+// nat64 holds IPv4 callers as an IPv6-only network sees them. Counted by /64,
+// they would all be one caller.
+var nat64 = netip.MustParsePrefix("64:ff9b::/96")
+
+// addressKey names a caller by IPv4 address or by IPv6 /64, since one
+// subscriber holds a whole /64. IPv4 keys lie in the multicast range, from
+// which nobody calls.
+func addressKey(addr netip.Addr) uint64 {
+	b := addr.As16()
+	if addr.Is4() || nat64.Contains(addr) {
+		return 0xff<<56 | uint64(binary.BigEndian.Uint32(b[12:]))
+	}
+	return binary.BigEndian.Uint64(b[:8])
+}

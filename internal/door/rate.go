@@ -1,0 +1,38 @@
+package door
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// Rate is a fixed limit for each address: Requests in each Period, which may
+// all come at once. The zero value sets no limit.
+type Rate struct {
+	Requests int
+	Period   time.Duration
+}
+
+// Intercept answers 429 and returns true if the caller is past the fixed rate.
+// The rate is counted by address, because tickets are free.
+func (d *Door) Intercept(w http.ResponseWriter, r *http.Request, v *Visit) bool {
+	rate := d.config.Rate
+	if rate.Requests == 0 || v.exempt {
+		return false
+	}
+	step, now := rate.Period/time.Duration(rate.Requests), d.now()
+	var wait time.Duration
+	d.rates.update(addressKey(v.Addr), func(b bucket, _ bool) (bucket, bool) {
+		if wait = b.level(now) + step - rate.Period; wait <= 0 {
+			b = b.add(now, step, rate.Period)
+		}
+		return b, true
+	})
+	if wait <= 0 {
+		return false
+	}
+	d.rateLimited.Add(1)
+	w.Header().Set("Retry-After", strconv.Itoa(int((wait+time.Second-1)/time.Second)))
+	tooFast.pick(r).write(w, http.StatusTooManyRequests)
+	return true
+}
