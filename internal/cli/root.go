@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/brim/brim/internal/child"
 )
 
 // version is set by release builds.
@@ -52,6 +54,7 @@ func Main(args []string) int {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	defer child.Close()
 	command.BindTo(ctx, (*context.Context)(nil))
 	if err := command.Run(flags.Log.logger()); err != nil {
 		fmt.Fprintf(os.Stderr, "brim: %v\n", err)

@@ -1,0 +1,161 @@
+package child
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// watchdogName is the argv[0] that makes this executable a watchdog.
+const watchdogName = "brim-watchdog"
+
+func init() {
+	if len(os.Args) == 2 && os.Args[0] == watchdogName {
+		watch(os.Args[1])
+		syscall.Exit(0) // os.Exit would run a test binary's exit hooks
+	}
+}
+
+// watchdog is the parent's handle on the watchdog process. Each message on the
+// pipe is "+" or "-", then a process group's id or an absolute path, then NUL.
+type watchdog struct {
+	pipe   *os.File
+	exited chan struct{}
+}
+
+func (p *parent) startWatchdogLocked() error {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	cmd := &exec.Cmd{
+		Path:  executable(),
+		Args:  []string{watchdogName, p.owner},
+		Env:   []string{"GOMAXPROCS=1", "GOGC=25"},
+		Stdin: r,
+		// A signal to this program's group or terminal must not reach it.
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := cmd.Start(); err != nil {
+		w.Close()
+		return fmt.Errorf("cannot start the watchdog that cleans up child processes: %w", err)
+	}
+	dog := &watchdog{pipe: w, exited: make(chan struct{})}
+	p.watchdog, p.waited[cmd.Process.Pid] = dog, true
+	for item := range p.guarded {
+		p.guardLocked(item, true)
+	}
+	go func() {
+		defer close(dog.exited)
+		_ = cmd.Wait() // the status is read below
+		w.Close()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.waited, cmd.Process.Pid)
+		if p.watchdog == dog {
+			p.watchdog = nil
+			// One that failed by itself would fail again at once, so it is
+			// left to the next Start, as is a failure here.
+			if cmd.ProcessState.ExitCode() == -1 {
+				_ = p.startWatchdogLocked()
+			}
+		}
+	}()
+	return nil
+}
+
+func (p *parent) guardLocked(item string, on bool) {
+	sign := "+"
+	if p.guarded[item] = on; !on {
+		delete(p.guarded, item)
+		sign = "-"
+	}
+	if p.watchdog != nil {
+		_, _ = p.watchdog.pipe.WriteString(sign + item + "\x00") // if it has died, the next is told everything
+	}
+}
+
+// watch is the watchdog's whole life.
+func watch(owner string) {
+	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
+	guarded := map[string]bool{}
+	for in := bufio.NewReader(os.Stdin); ; {
+		message, err := in.ReadString(0)
+		if err != nil {
+			break
+		}
+		if item := strings.TrimSuffix(message[1:], "\x00"); message[0] == '+' {
+			guarded[item] = true
+		} else {
+			delete(guarded, item)
+		}
+	}
+
+	var groups []int
+	var dirs []string
+	for item := range guarded {
+		if group, err := strconv.Atoi(item); err == nil {
+			groups = append(groups, group)
+		} else {
+			dirs = append(dirs, item)
+		}
+	}
+	killAll(func() []int {
+		table := readWholeTable()
+		return table.trees(table.all(), func(pid int) bool {
+			return slices.Contains(groups, groupOf(pid)) || hasMark(pid, markVariable+"="+owner+".")
+		})
+	}, groups...)
+	for _, dir := range dirs {
+		_ = removeAll(dir) // no one is left to tell
+	}
+}
+
+// MkdirTemp makes a directory as os.MkdirTemp("", pattern) does. It is removed
+// by RemoveTemp, or else when this program ends, after its trees.
+func MkdirTemp(pattern string) (string, error) {
+	self.mu.Lock()
+	defer self.mu.Unlock()
+	if err := self.openLocked(); err != nil {
+		return "", err
+	}
+	base, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return "", err
+	}
+	dir, err := os.MkdirTemp(base, pattern)
+	if err == nil {
+		self.guardLocked(dir, true)
+	}
+	return dir, err
+}
+
+// RemoveTemp removes a directory that MkdirTemp made.
+func RemoveTemp(dir string) error {
+	if err := removeAll(dir); err != nil {
+		return err
+	}
+	self.mu.Lock()
+	defer self.mu.Unlock()
+	self.guardLocked(dir, false)
+	return nil
+}
+
+// removeAll tries twice, since a killed process's last thread may still have
+// been creating a file.
+func removeAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	time.Sleep(100 * time.Millisecond)
+	return os.RemoveAll(dir)
+}
