@@ -1,0 +1,6 @@
+// @ts-check
+
+export default {
+  output: "standalone",
+  outputFileTracingRoot: import.meta.dirname,
+};

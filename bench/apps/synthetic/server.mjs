@@ -1,0 +1,72 @@
+// @ts-check
+// A site whose pages have known costs. Each answer ends with the URL that was
+// asked for, so that a caller can tell its own answer from any other.
+import { appendFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { setImmediate, setTimeout } from "node:timers/promises";
+
+/**
+ * @typedef {object} Page
+ * @property {number} bytes
+ * @property {number} [wait] Milliseconds spent on an upstream, before rendering.
+ * @property {number} [cpu] Milliseconds of CPU time, on average.
+ * @property {number} [spread] How far either way the CPU time varies with the id.
+ */
+
+/** Pages by the first segment of their path. @type {Map<string, Page>} */
+const pages = new Map([
+  ["article", { bytes: 30_000, cpu: 120 }],
+  ["tag", { bytes: 4_000, cpu: 3 }],
+  ["feed", { bytes: 4_000, wait: 200 }],
+  ["ping", { bytes: 0 }],
+
+  ["report", { bytes: 60_000, wait: 10, cpu: 280 }],
+  ["search", { bytes: 15_000, wait: 40, cpu: 45, spread: 35 }],
+  ["blog", { bytes: 20_000, cpu: 14, spread: 6 }],
+  ["api", { bytes: 500, wait: 15, cpu: 1 }],
+  ["checkout", { bytes: 2_000, wait: 550, cpu: 6 }],
+  ["static", { bytes: 40_000 }],
+]);
+
+const filler = "<p>Lorem ipsum dolor sit amet.</p>\n".repeat(2_000);
+
+/** When set, a file that gets a line for each request that a process has read. */
+const receipts = process.env.RECEIPTS;
+
+function cpuMilliseconds() {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1000;
+}
+
+/**
+ * Computes until the process's CPU clock has advanced by ms. A process that
+ * must share its core takes longer, as a real render would.
+ * @param {number} ms
+ */
+function burn(ms) {
+  let hash = 1;
+  for (const end = cpuMilliseconds() + ms; cpuMilliseconds() < end; ) {
+    for (let i = 0; i < 10_000; i++) hash = Math.imul(hash, 31) ^ i;
+  }
+  return hash;
+}
+
+createServer(async (request, response) => {
+  const url = request.url ?? "/";
+  if (receipts) appendFileSync(receipts, `${process.pid} ${url}\n`);
+  const page = pages.get(url.split(/[/?]/, 2)[1]);
+  if (!page) {
+    response.writeHead(404).end();
+    return;
+  }
+  const { bytes, wait = 0, cpu = 0, spread = 0 } = page;
+  if (wait) await setTimeout(wait);
+  if (cpu) {
+    // As in a framework, the render starts a turn after the request is read.
+    await setImmediate();
+    const id = Number(/\d+/.exec(url)?.[0] ?? 0);
+    response.setHeader("ETag", `"${burn(cpu + spread * ((id % 101) / 50 - 1))}"`);
+  }
+  response.setHeader("Content-Type", "text/html; charset=utf-8");
+  response.end(`${filler.slice(0, bytes)}End of ${url}.`);
+}).listen({ port: Number(process.env.PORT ?? 3000), host: "127.0.0.1", backlog: 4096 });

@@ -1,0 +1,151 @@
+package load
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync"
+	"time"
+)
+
+// maxIdle is well under the 5 s after which Node closes an idle connection. The
+// client never retries, so it must not race that close.
+const maxIdle = 2 * time.Second
+
+// Request is an HTTP request without a body, for a page that ends by naming
+// itself: "End of PATH."
+type Request struct {
+	Method string // GET if empty
+	Path   string
+	Header string // more header lines, each ending in "\r\n"
+}
+
+// Reply is what became of a Request.
+type Reply struct {
+	Outcome Outcome
+	Status  int
+	Header  http.Header
+	Body    []byte // kept only if the outcome is not Served
+	Err     error  // why the outcome is Failed
+}
+
+// Client sends requests over kept-alive connections, and opens another whenever
+// all are busy. It is safe for concurrent use. It does without http.Transport,
+// which retries behind the caller's back and takes CPU from the servers.
+type Client struct {
+	Addr string
+	From netip.Addr // the source address, if it is to be chosen; any in 127/8 will do
+
+	mu   sync.Mutex
+	idle []*conn // oldest first, so that every connection gets its turn
+}
+
+type conn struct {
+	net.Conn
+	reader   *bufio.Reader
+	lastUsed time.Time
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// Do sends a request and checks the answer. When ctx ends first, the caller
+// leaves: the connection is closed and the outcome is Left.
+func (c *Client) Do(ctx context.Context, req Request) Reply {
+	body := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(body)
+	resp, err := c.exchange(ctx, req, body)
+	if err != nil {
+		if deadline, ok := ctx.Deadline(); ctx.Err() != nil || ok && !time.Now().Before(deadline) {
+			return Reply{Outcome: Left}
+		}
+		return Reply{Outcome: Failed, Err: fmt.Errorf("%s: %w", req.Path, err)}
+	}
+	reply := Reply{Status: resp.StatusCode, Header: resp.Header}
+	switch {
+	case reply.Status == http.StatusOK && bytes.Contains(body.Bytes(), []byte("End of "+req.Path+".")):
+		reply.Outcome = Served
+		return reply
+	case reply.Status == http.StatusServiceUnavailable || reply.Status == http.StatusTooManyRequests:
+		reply.Outcome = Refused
+	default:
+		reply.Outcome, reply.Err = Failed, fmt.Errorf("%s: wrong answer: %s %.60q", req.Path, resp.Status, body)
+	}
+	reply.Body = bytes.Clone(body.Bytes())
+	return reply
+}
+
+// exchange sends req and reads the whole of the answer's body into buf.
+func (c *Client) exchange(ctx context.Context, req Request, buf *bytes.Buffer) (*http.Response, error) {
+	conn, err := c.take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stop := context.AfterFunc(ctx, func() { conn.Close() })
+	resp, err := conn.exchange(c.Addr, req, buf)
+	if !stop() || err != nil || resp.Close {
+		conn.Close()
+		return resp, err
+	}
+	conn.lastUsed = time.Now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle = append(c.idle, conn)
+	return resp, nil
+}
+
+func (c *conn) exchange(host string, req Request, buf *bytes.Buffer) (*http.Response, error) {
+	buf.Reset()
+	if req.Method == "" {
+		req.Method = http.MethodGet
+	} else {
+		req.Header += "Content-Length: 0\r\n"
+	}
+	fmt.Fprintf(buf, "%s %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", req.Method, req.Path, host, req.Header)
+	if _, err := buf.WriteTo(c); err != nil {
+		return nil, err
+	}
+	resp, err := http.ReadResponse(c.reader, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	_, err = buf.ReadFrom(resp.Body)
+	return resp, err
+}
+
+func (c *Client) take(ctx context.Context) (*conn, error) {
+	c.mu.Lock()
+	for len(c.idle) > 0 {
+		conn := c.idle[0]
+		c.idle = c.idle[1:]
+		if time.Since(conn.lastUsed) < maxIdle {
+			c.mu.Unlock()
+			return conn, nil
+		}
+		conn.Close()
+	}
+	c.mu.Unlock()
+	dialer := net.Dialer{KeepAlive: -1}
+	if c.From.IsValid() {
+		dialer.LocalAddr = &net.TCPAddr{IP: c.From.AsSlice()}
+	}
+	socket, err := dialer.DialContext(ctx, "tcp", c.Addr)
+	if err != nil {
+		return nil, err
+	}
+	return &conn{Conn: socket, reader: bufio.NewReader(socket)}, nil
+}
+
+// Close closes the idle connections.
+func (c *Client) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, conn := range c.idle {
+		conn.Close()
+	}
+	c.idle = nil
+}

@@ -1,0 +1,93 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestOnlyTheRightAnswerIsServed(t *testing.T) {
+	ctx, leave := context.WithCancel(t.Context())
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/right/1":
+			io.WriteString(w, "End of /right/1.")
+		case "/another/1":
+			io.WriteString(w, "End of /another/12.")
+		case "/cut/1":
+			w.Header().Set("Content-Length", "100")
+			io.WriteString(w, "End of /cut/1.")
+		case "/error/1":
+			http.Error(w, "End of /error/1.", http.StatusBadGateway)
+		case "/busy/1":
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case "/slow/1":
+			leave()
+			<-r.Context().Done() // The server sees the caller go.
+		}
+	}))
+	defer server.Close()
+	client := &Client{Addr: server.Listener.Addr().String()}
+	defer client.Close()
+	for _, test := range []struct {
+		page string
+		want Outcome
+	}{{"right", Served}, {"another", Failed}, {"cut", Failed}, {"error", Failed}, {"busy", Refused}, {"slow", Left}} {
+		reply := Page("", "/"+test.page+"/%d")(ctx, client, 1)
+		if reply.Outcome != test.want || (reply.Err != nil) != (test.want == Failed) {
+			t.Errorf("%s: outcome %d (%v), want %d", test.page, reply.Outcome, reply.Err, test.want)
+		}
+	}
+}
+
+func TestArrivalsIgnoreTheServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		count := func(seed uint64, delay time.Duration) (Tally, []string) {
+			visit := func(ctx context.Context, _ *Client, _ int) Reply {
+				select {
+				case <-time.After(delay):
+					return Reply{Outcome: Served}
+				case <-ctx.Done():
+					return Reply{Outcome: Left}
+				}
+			}
+			run := Start(t.Context(), "", seed, Flow{Visit: visit, Rate: 100, Patience: 3 * time.Second})
+			defer run.Stop()
+			tally := run.Count(time.Second, 21*time.Second)[0]
+			var arrivals []string
+			for _, s := range tally.Samples {
+				arrivals = append(arrivals, fmt.Sprint(s.ID, s.Due))
+			}
+			return tally, arrivals
+		}
+		fast, arrivals := count(1, time.Millisecond)
+		if got := fast.Goodput(); got < 90 || got > 110 || fast.Latency(50) != time.Millisecond {
+			t.Errorf("fast server: goodput %v, median %v", got, fast.Latency(50))
+		}
+		slow, same := count(1, 2*time.Second)
+		if !slices.Equal(arrivals, same) || slow.Count(Served) != len(arrivals) || slow.OnTime() != 0 {
+			t.Errorf("slow server: %d arrivals of %d, %d on time", len(same), len(arrivals), slow.OnTime())
+		}
+		stuck, other := count(2, time.Hour)
+		if slices.Equal(arrivals, other) || stuck.Count(Left) != len(other) {
+			t.Errorf("stuck server, another seed: %d of %d left", stuck.Count(Left), len(other))
+		}
+	})
+}
+
+func TestBurst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		visit := func(context.Context, *Client, int) Reply { return Reply{Outcome: Served} }
+		run := Start(t.Context(), "", 1, Flow{Visit: visit, Burst: 50})
+		defer run.Stop()
+		if got := run.Count(0, time.Second)[0].OnTime(); got != 50 {
+			t.Errorf("%d visits, want 50", got)
+		}
+	})
+}
