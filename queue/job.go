@@ -21,10 +21,9 @@ type (
 	Enqueued = job.Enqueued
 	// Claimed holds the Jobs that a claim leased and the results that were
 	// Refused. It says whether the queue is Empty (no job is ready, waiting to
-	// retry or running) and whether other workers are Idle.
+	// retry or running) and how many more jobs are Ready.
 	Claimed = job.Claimed
-	// Renewed lists the leases that were Refused, and says whether other workers
-	// are Idle.
+	// Renewed lists the leases that were Refused.
 	Renewed = job.Refusals
 	// Refusal gives the ID of a job that the caller no longer holds, and the
 	// Reason.

@@ -69,7 +69,7 @@ func (c *Client) Renew(ctx context.Context, queue string, lease time.Duration, j
 		if err := c.call(ctx, http.MethodPost, queue, "/renew", transport.Request{}, in, &out); err != nil {
 			return all, err
 		}
-		all = Renewed{Refused: append(all.Refused, out.Refused...), Idle: out.Idle}
+		all.Refused = append(all.Refused, out.Refused...)
 	}
 	return all, nil
 }

@@ -11,7 +11,7 @@ import (
 
 // Output that ends this soon and this small travels with the job's result.
 const (
-	inlineFor   = 50 * time.Millisecond
+	inlineFor   = 20 * time.Millisecond
 	inlineBytes = 256 << 10
 )
 

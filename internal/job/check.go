@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,7 +41,7 @@ func CheckNew(jobs []New) error {
 		return cmp.Or(
 			CheckText("key", j.Key, MaxKey),
 			CheckText("trace", j.Trace, MaxLabel),
-			within("priority", j.Priority, -math.MaxInt32, math.MaxInt32),
+			within("priority", j.Priority, -MaxPriority, MaxPriority),
 			within("max_attempts", j.MaxAttempts, 0, 1_000_000),
 			within("delay", time.Duration(j.Delay), 0, MaxDelay),
 			within("keep", time.Duration(j.Keep), 0, MaxDelay))

@@ -6,6 +6,7 @@ import "time"
 const (
 	MaxBatch       = 1000    // jobs, results or leases in one request or reply
 	BatchBytes     = 4 << 20 // data in one reply; clients split requests at it
+	MaxPriority    = 1_000_000
 	MaxPayload     = 1 << 20
 	MaxValue       = 64 << 10
 	MaxError       = 8 << 10 // a longer cause is cut, not refused
@@ -61,8 +62,8 @@ type Claimed struct {
 	Refused []Refusal `json:"refused,omitempty"`
 	// Empty is set if no job is ready, waiting to retry or running.
 	Empty bool `json:"empty,omitempty"`
-	// Idle is set if other claims are waiting for work at this hub.
-	Idle bool `json:"idle,omitempty"`
+	// Ready counts the jobs that another claim could have. It is 0 while paused.
+	Ready int64 `json:"ready"`
 }
 
 // Refusal says why a job's result or renewal was refused.
@@ -74,8 +75,6 @@ type Refusal struct {
 // Refusals is the reply to Finish and Renew.
 type Refusals struct {
 	Refused []Refusal `json:"refused"`
-	// Idle is set if claims are waiting for work at this hub.
-	Idle bool `json:"idle,omitempty"`
 }
 
 // Outcome is how an attempt ended.
