@@ -106,6 +106,11 @@ func (r *Results) Add(load, target, measured string, met bool) {
 	r.rows = append(r.rows, []any{load, target, measured, met})
 }
 
+// Note records a figure that has no target.
+func (r *Results) Note(load, measured string) {
+	r.rows = append(r.rows, []any{load, "none", measured, ""})
+}
+
 // String returns the targets as a Markdown table, followed by the hardware.
 func (r *Results) String() string {
 	table := NewTable("Load", "Target", "Measured", "Met")

@@ -30,14 +30,14 @@ type Flow struct {
 	Name     string
 	Visit    Visit
 	Rate     float64       // Poisson arrivals a second
-	Burst    int           // arrivals within the run's first 10 ms, besides those
+	Burst    int           // arrivals as the run begins, besides those
 	Patience time.Duration // how long a caller stays; OnTime if zero
 }
 
-const (
-	burstWidth = 10 * time.Millisecond
-	maxID      = 1_000_000_000
-)
+// BurstWidth is the time over which a burst arrives.
+const BurstWidth = 10 * time.Millisecond
+
+const maxID = 1_000_000_000
 
 // Run is a load that is being offered. The same flows and seed give the same
 // visits at the same times.
@@ -83,7 +83,7 @@ func (r *Run) offer(ctx context.Context, f *flow, random *rand.Rand) {
 	timer := time.NewTimer(0)
 	for n := 0; n < f.Burst || f.Rate > 0; n++ {
 		if n < f.Burst {
-			due += burstWidth / time.Duration(f.Burst+1)
+			due += BurstWidth / time.Duration(f.Burst+1)
 		} else {
 			due += time.Duration(random.ExpFloat64() / f.Rate * float64(time.Second))
 		}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/brim/brim/bench/internal/load"
+	"github.com/brim/brim/bench/internal/peer"
+)
+
+// patient is how long callers stay where every one of them should be served.
+const patient = 5 * time.Second
+
+// unserved describes the visits that were not served, and reports whether there were none.
+func unserved(t load.Tally) (measured string, none bool) {
+	return fmt.Sprintf("%d refused, %d failed and %d unanswered of %d",
+		t.Count(load.Refused), t.Count(load.Failed), t.Count(load.Left), len(t.Samples)), t.Count(load.Served) == len(t.Samples)
+}
+
+func (b *bench) light(ctx context.Context) error {
+	c := &contest{
+		title:   "The mix at 60% of capacity",
+		flows:   mixAt(0.6, patient),
+		window:  b.window(3 * usualWindow), // Medians need more visits than this load brings in the usual time.
+		maxconn: unlimited,
+	}
+	if err := b.hold(ctx, c, "haproxy", "brim"); err != nil {
+		return err
+	}
+	if brim, rival, ok := c.finalists(); ok {
+		measured, none := unserved(brim.all)
+		b.results.Add(c.title, "nothing refused", measured, none)
+		for i, route := range brim.routes {
+			ours, theirs := route.Latency(50), rival.routes[i].Latency(50)
+			b.results.Add(c.title, route.Name+" median at most 20 ms over an unlimited proxy's",
+				sprintf("%v against %v (%v)", ours, theirs, rival.name), ours > 0 && ours <= theirs+20*time.Millisecond)
+		}
+	}
+	return nil
+}
+
+// burst sends, all at once, what the workers can do in about 0.9 s. The first
+// burst meets a server that has seen none of its routes.
+func (b *bench) burst(ctx context.Context) error {
+	flow := func(name string, visit load.Visit, n int) load.Flow {
+		return load.Flow{Name: name, Visit: visit, Burst: n, Patience: patient}
+	}
+	mixed := []load.Flow{flow("costly", peer.Costly, 14), flow("cheap", peer.Cheap, 40), flow("waiting", peer.Waiting, 40)}
+	contests := []*contest{
+		{title: "A mixed burst on a new server", flows: mixed},
+		{title: "A burst of costly pages", flows: []load.Flow{flow("costly", peer.Costly, 16)}},
+		{title: "A burst of cheap pages", flows: []load.Flow{flow("cheap", peer.Cheap, 500)}},
+		{title: "A mixed burst", flows: mixed},
+	}
+	for _, e := range b.entrants(b.sweep(&contest{maxconn: []int{6, peer.Unlimited}}), "haproxy", "brim") {
+		err := serve(ctx, e, peer.Synthetic, func(server *peer.Server) error {
+			for _, c := range contests {
+				if err := server.Settle(ctx); err != nil {
+					return err
+				}
+				used := meter(server)
+				run := load.Start(ctx, server.Addr, b.seed, c.flows...)
+				routes := run.Count(0, load.BurstWidth)
+				for i := range routes {
+					routes[i].Window = run.Elapsed()
+				}
+				c.record(e, trial{routes: routes, all: load.Sum(routes), usage: used()})
+				run.Stop()
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, c := range contests {
+		c.print()
+		if brim, ok := c.best("brim"); ok {
+			measured, none := unserved(brim.all)
+			b.results.Add(c.title, "nothing refused", sprintf("%v, the last after %v", measured, brim.all.Latency(100)), none)
+		}
+	}
+	return nil
+}
+
+// saturating is how many callers keep a request waiting for every worker.
+const saturating = 2 * peer.Workers
+
+// scaling is closed-loop: under open-loop overload one process serves nothing
+// on time. With pages this costly, the generator leaves both CPUs to the workers.
+func (b *bench) scaling(ctx context.Context) error {
+	for _, site := range []struct {
+		name  string
+		app   peer.App
+		visit load.Visit
+	}{{"synthetic", peer.Synthetic, peer.Costly}, {"Next.js", peer.Next, peer.Product}} {
+		c := &contest{title: "Two workers against one process, " + site.name}
+		for _, e := range b.entrants(nil, "node", "brim") {
+			err := serve(ctx, e, site.app, func(server *peer.Server) error {
+				if site.name == "synthetic" {
+					load.Saturate(ctx, server.Addr, saturating, b.warmup/2, site.visit)
+				} else if _, err := warmNext(ctx, server, e.Name); err != nil {
+					return err
+				}
+				c.record(e, saturate(ctx, server, saturating, b.window(usualWindow), site.visit))
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+		c.print()
+		if brim, rival, ok := c.finalists(); ok {
+			ratio, measured := goodputRatio(brim, rival)
+			b.results.Add(c.title, "at least 1.85×", measured, ratio >= 1.85)
+		}
+	}
+	return nil
+}
+
+func saturate(ctx context.Context, server *peer.Server, callers int, window time.Duration, visit load.Visit) trial {
+	used := meter(server)
+	all := load.Saturate(ctx, server.Addr, callers, window, visit)
+	all.Name = "all"
+	return trial{all: all, usage: used()}
+}

@@ -1,0 +1,131 @@
+// Command serve measures brim serve beside its peers. The method is in
+// docs/benchmarks/serve.md.
+package main
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/brim/brim/bench/internal/harness"
+	"github.com/brim/brim/bench/internal/peer"
+)
+
+type scenario struct {
+	name string
+	run  func(*bench, context.Context) error
+}
+
+var scenarios = []scenario{
+	{"mix", (*bench).mix},
+	{"mix2", (*bench).secondMix},
+	{"page", (*bench).page},
+	{"next", (*bench).next},
+	{"light", (*bench).light},
+	{"burst", (*bench).burst},
+	{"scaling", (*bench).scaling},
+	{"trivial", (*bench).trivial},
+	{"reload", (*bench).reload},
+	{"kill", (*bench).kill},
+	{"curve", (*bench).curve},
+}
+
+// bench is the settings of one run, and its results so far.
+type bench struct {
+	only, peers choice
+	maxconn     []int
+	duration    time.Duration
+	warmup      time.Duration
+	seed        uint64
+	brimFlags   string
+	svg         string
+
+	results harness.Results
+	fullMix *contest // kept for the curve
+}
+
+func main() {
+	// On one thread the generator takes the least CPU from the servers.
+	runtime.GOMAXPROCS(1)
+
+	b := &bench{peers: choice{all: []string{"brim", "node", "cluster", "pm2", "haproxy"}}}
+	for _, s := range scenarios {
+		b.only.all = append(b.only.all, s.name)
+	}
+	flag.Var(&b.only, "only", "run only these `scenarios`")
+	flag.Var(&b.peers, "peers", "run only these `servers`")
+	flag.Func("maxconn", "sweep HAProxy over these `values`, where 0 is unlimited (default: by load)", b.setMaxconn)
+	flag.DurationVar(&b.duration, "duration", 0, "time to measure each server under each load (default: by scenario, mostly 5s)")
+	flag.DurationVar(&b.warmup, "warmup", 2*time.Second, "time under load before measuring")
+	flag.Uint64Var(&b.seed, "seed", 1, "seed of the arrivals")
+	flag.StringVar(&b.brimFlags, "brim-flags", "", "more `flags` for brim serve, which otherwise runs on its defaults")
+	flag.StringVar(&b.svg, "svg", harness.Path("bin", "bench", "serve.svg"), "write the curve to this `file`")
+	harness.Main(b.prepare, b.run)
+}
+
+func (b *bench) prepare(ctx context.Context) error {
+	if b.only.has("next") || b.only.has("scaling") {
+		if err := peer.BuildNext(ctx); err != nil {
+			return err
+		}
+	}
+	return peer.Prepare(ctx)
+}
+
+func (b *bench) run(ctx context.Context) error {
+	defer func() { fmt.Printf("### Targets\n\n%s", &b.results) }()
+	for _, s := range scenarios {
+		if !b.only.has(s.name) {
+			continue
+		}
+		if err := s.run(b, ctx); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	return nil
+}
+
+// window returns how long to measure, for a scenario whose usual time is given.
+func (b *bench) window(usual time.Duration) time.Duration {
+	return cmp.Or(b.duration, usual)
+}
+
+func (b *bench) setMaxconn(list string) error {
+	for field := range strings.SplitSeq(list, ",") {
+		n, err := strconv.ParseUint(field, 10, 16)
+		if err != nil {
+			return err
+		}
+		b.maxconn = append(b.maxconn, int(n))
+	}
+	return nil
+}
+
+// choice is a flag that picks names from a list, and all of them by default.
+type choice struct {
+	all, picked []string
+}
+
+func (c *choice) has(name string) bool {
+	return c.picked == nil || slices.Contains(c.picked, name)
+}
+
+func (c *choice) String() string {
+	return strings.Join(c.all, ",")
+}
+
+func (c *choice) Set(list string) error {
+	for name := range strings.SplitSeq(list, ",") {
+		if !slices.Contains(c.all, name) {
+			return fmt.Errorf("choose from %s", c)
+		}
+		c.picked = append(c.picked, name)
+	}
+	return nil
+}

@@ -1,0 +1,160 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/brim/brim/bench/internal/load"
+	"github.com/brim/brim/bench/internal/peer"
+)
+
+const usualWindow = 5 * time.Second
+
+// mixLoad is the CPU that the full mix asks for, as a multiple of capacity.
+const mixLoad = float64(50*peer.CostlyCPU+100*peer.CheapCPU) / float64(peer.Workers*time.Second)
+
+// mixAt returns the mix, scaled to this multiple of capacity.
+func mixAt(multiple float64, patience time.Duration) []load.Flow {
+	scale := multiple / mixLoad
+	return []load.Flow{
+		{Name: "costly", Visit: peer.Costly, Rate: 50 * scale, Patience: patience},
+		{Name: "cheap", Visit: peer.Cheap, Rate: 100 * scale, Patience: patience},
+		{Name: "waiting", Visit: peer.Waiting, Rate: 50 * scale, Patience: patience},
+	}
+}
+
+func (b *bench) mix(ctx context.Context) error {
+	c := &contest{
+		title:   "The mix at 3× capacity",
+		flows:   mixAt(mixLoad, load.OnTime),
+		window:  b.window(usualWindow),
+		maxconn: []int{2, 4, 6, 8, 12, 16, peer.Unlimited},
+	}
+	if err := b.hold(ctx, c, everyKind...); err != nil {
+		return err
+	}
+	b.fullMix = c
+	if brim, rival, ok := c.finalists(); ok {
+		ratio, measured := goodputRatio(brim, rival)
+		b.results.Add(c.title, "at least 2.5× the best peer's goodput", measured, ratio >= 2.5)
+		costly := brim.routes[0].Goodput()
+		b.results.Add(c.title, "at least 9 costly pages a second",
+			sprintf("%v (%v: %v)", costly, rival.name, rival.routes[0].Goodput()), costly >= 9)
+	}
+	return nil
+}
+
+func goodputRatio(brim, rival trial) (ratio float64, measured string) {
+	ratio = brim.all.Goodput() / rival.all.Goodput()
+	return ratio, sprintf("%v×: %v a second against %v (%v)", ratio, brim.all.Goodput(), rival.all.Goodput(), rival.name)
+}
+
+// secondMix is a check on tuning, so never tune to it. It asks for 5.7 CPUs.
+func (b *bench) secondMix(ctx context.Context) error {
+	c := &contest{
+		title: "A second mix at 3× capacity",
+		flows: []load.Flow{
+			{Name: "report", Visit: load.Page("", "/report/%d/summary"), Rate: 6},
+			{Name: "search", Visit: load.Page("", "/search?q=item+%d"), Rate: 50},
+			{Name: "blog", Visit: load.Page("", "/blog/notes-on-part-%d"), Rate: 110},
+			{Name: "api", Visit: load.Page("", "/api/v1/carts/%d"), Rate: 120},
+			{Name: "checkout", Visit: load.Page("POST", "/checkout/%d"), Rate: 20},
+			{Name: "static", Visit: load.Page("", "/static/chunk-%d.js"), Rate: 100},
+		},
+		window:  b.window(usualWindow),
+		maxconn: []int{4, 8, 12, 16, 24, 32, peer.Unlimited},
+	}
+	if err := b.hold(ctx, c, everyKind...); err != nil {
+		return err
+	}
+	if brim, rival, ok := c.finalists(); ok {
+		_, measured := goodputRatio(brim, rival)
+		b.results.Note(c.title, measured)
+	}
+	return nil
+}
+
+// pageLoads are the multiples of capacity at which one kind of page is offered.
+var pageLoads = []float64{2, 10}
+
+func (b *bench) pageContest(app string, visit load.Visit, multiple, capacity float64, maxconn ...int) *contest {
+	return &contest{
+		title:   fmt.Sprintf("One %s page at %g× capacity", app, multiple),
+		flows:   []load.Flow{{Visit: visit, Rate: multiple * capacity}},
+		window:  b.window(usualWindow),
+		maxconn: append(maxconn, peer.Unlimited),
+	}
+}
+
+func (b *bench) judgePage(c *contest) {
+	if brim, rival, ok := c.finalists(); ok {
+		ratio, measured := goodputRatio(brim, rival)
+		b.results.Add(c.title, "at least 0.95× the best peer's goodput", measured, ratio >= 0.95)
+		ours, theirs := brim.all.Latency(50), rival.all.Latency(50)
+		b.results.Add(c.title, "at most 0.333× its median latency",
+			sprintf("%v×: %v against %v", float64(ours)/float64(theirs), ours, theirs), ours > 0 && 3*ours <= theirs)
+	}
+}
+
+func (b *bench) page(ctx context.Context) error {
+	for _, multiple := range pageLoads {
+		c := b.pageContest("synthetic", peer.Costly, multiple, peer.Workers/peer.CostlyCPU.Seconds(), 1, 2, 4)
+		if err := b.hold(ctx, c, everyKind...); err != nil {
+			return err
+		}
+		b.judgePage(c)
+	}
+	return nil
+}
+
+// next differs from page in that a server must be warmed, so each is kept for
+// every load, and HAProxy's workers for its whole sweep.
+func (b *bench) next(ctx context.Context) error {
+	var contests []*contest
+	for _, first := range b.entrants(unlimited, everyKind...) {
+		err := serve(ctx, first, peer.Next, func(server *peer.Server) error {
+			capacity, err := warmNext(ctx, server, first.Name)
+			if err != nil {
+				return err
+			}
+			for _, multiple := range pageLoads[len(contests):] {
+				contests = append(contests, b.pageContest("Next.js", peer.Product, multiple, capacity, 1, 2, 4, 8))
+			}
+			for _, c := range contests {
+				for _, e := range b.entrants(b.sweep(c), first.kind) {
+					if e.Proxy {
+						err = server.Switch(ctx, e.Peer)
+					} else {
+						err = server.Settle(ctx)
+					}
+					if err != nil {
+						return err
+					}
+					c.record(e, b.offer(ctx, server, c.flows, c.window))
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, c := range contests {
+		c.print()
+		b.judgePage(c)
+	}
+	return nil
+}
+
+// warmNext renders until V8 has optimised the page, and returns the pages a
+// second that the server then manages.
+func warmNext(ctx context.Context, server *peer.Server, name string) (capacity float64, err error) {
+	for range 8 {
+		tally := load.Saturate(ctx, server.Addr, saturating, 2*time.Second, peer.Product)
+		capacity, err = tally.Rate(tally.Count(load.Served)), tally.Err()
+		log.Print(sprintf("Warming Next.js, %v: %v a second", name, capacity))
+	}
+	return capacity, err
+}
