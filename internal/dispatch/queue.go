@@ -1,0 +1,150 @@
+package dispatch
+
+import "time"
+
+const (
+	// maxQueued bounds the requests that wait.
+	maxQueued = 4096
+
+	// burstTime is how long a burst may take to arrive. A line is flooded when,
+	// after that, it grows by another floodGrowth of work for every CPU.
+	burstTime   = 300 * time.Millisecond
+	floodGrowth = 1500 * time.Millisecond
+	// A line is also flooded when it has kept requests waiting longWait for all
+	// of longWaitTime, whatever they wait for.
+	longWait     = 2 * time.Second
+	longWaitTime = 4 * time.Second
+	// floodMemory is how long a line stays flooded after its last refusal.
+	floodMemory = 3 * time.Second
+
+	// In a flooded line a request waits floodWait at most, and a route keeps
+	// floodWork for every CPU or floodCount requests, whichever is less.
+	floodWait  = 750 * time.Millisecond
+	floodWork  = 400 * time.Millisecond
+	floodCount = 512
+)
+
+// weights are the standings' parts of the CPU when all of them want it.
+var weights = [Standings]float64{
+	Ahead: 64, Admitted: 64, Proven: 32, Waited: 12, Plain: 6, Unknown: 2, Speculative: 0.5,
+}
+
+// line is the waiting requests of one standing, light or heavy. It serves the
+// oldest first and is patient, so that it absorbs bursts, until it is flooded.
+// Then most of its requests cannot be served whatever it does, so it serves the
+// newest, whose callers are still there, and refuses the rest early.
+type line struct {
+	flights list[Flight] // oldest first
+	work    time.Duration
+	callers map[uint64]*share
+
+	flooded      bool
+	floodedUntil time.Duration
+	busySince    time.Duration
+	leastWork    time.Duration // since the burst arrived
+	promptAt     time.Duration // when the oldest request last had waited under longWait
+}
+
+// review decides whether the line is flooded, given the CPUs that serve it.
+func (l *line) review(now time.Duration, cpus int, maxWait time.Duration) {
+	oldest := l.flights.first()
+	if oldest == nil || now-oldest.since < longWait {
+		l.promptAt = now
+	}
+	if oldest == nil || now-l.busySince < burstTime {
+		l.leastWork = l.work
+	} else {
+		l.leastWork = min(l.leastWork, l.work)
+		capacity := time.Duration(cpus)
+		if l.work-l.leastWork > floodGrowth*capacity || l.work > maxWait*capacity || now-l.promptAt > longWaitTime {
+			l.floodedUntil = now + floodMemory
+		}
+	}
+	l.flooded = now < l.floodedUntil
+}
+
+// queue is every request that waits.
+type queue struct {
+	root  share
+	lines [2][Standings]line // light, then heavy
+}
+
+func (q *queue) len() int { return q.root.count }
+
+// add queues f, and returns the share of the route that it is filed under.
+func (q *queue) add(f *Flight, now time.Duration) *share {
+	cost, standing := f.route.cost, f.request.Standing
+	var class uint64
+	if cost.heavy() {
+		class = 1
+	}
+	if cost.learned() {
+		f.work = cost.mean
+	}
+	l := &q.lines[class][standing]
+	if l.flights.len == 0 {
+		l.busySince, l.promptAt, l.leastWork = now, now, 0
+		if l.callers == nil {
+			l.callers = map[uint64]*share{}
+		}
+	}
+	l.flights.pushBack(&f.inOrder, f)
+	l.work += f.work
+
+	caller := l.callers[f.request.Caller]
+	if caller == nil {
+		s := q.root.child(class).child(uint64(standing))
+		s.weight, s.line = weights[standing], l
+		section, own := f.route.shareKeys()
+		caller = s.child(section).child(own).child(f.request.Caller)
+		l.callers[f.request.Caller] = caller
+	}
+	caller.child(f.route.id).add(f)
+	return caller.parent
+}
+
+func (q *queue) remove(f *Flight) {
+	l, caller := f.leaf.line, f.leaf.parent
+	l.flights.remove(&f.inOrder)
+	l.work -= f.work
+	f.leaf.remove(f)
+	f.leaf = nil
+	if caller.count == 0 {
+		delete(l.callers, caller.key)
+	}
+}
+
+// review updates every line. One that stands behind a flooded line gets so
+// little that it is treated as flooded too.
+func (q *queue) review(now time.Duration, cpus int, maxWait time.Duration) {
+	for class := range q.lines {
+		behindFlood := false
+		for i := range q.lines[class] {
+			l := &q.lines[class][i]
+			l.review(now, cpus, maxWait)
+			l.flooded = l.flooded || behindFlood
+			behindFlood = l.flooded
+		}
+	}
+}
+
+// overfull reports whether a route in a flooded line holds more than will be
+// served.
+func overfull(route *share, cpus int) bool {
+	return route.line.flooded &&
+		(route.count > floodCount || route.count > 2*cpus && route.work > floodWork*time.Duration(cpus))
+}
+
+// oldestFirst visits each line's requests in order of arrival, until visit
+// returns false for that line.
+func (q *queue) oldestFirst(visit func(*Flight) bool) {
+	for class := range q.lines {
+		for i := range q.lines[class] {
+			for f := range q.lines[class][i].flights.all(false) {
+				if !visit(f) {
+					break
+				}
+			}
+		}
+	}
+}

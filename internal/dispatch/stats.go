@@ -1,0 +1,146 @@
+package dispatch
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Limit is what keeps requests waiting.
+type Limit uint8
+
+// The limits.
+const (
+	NoLimit   Limit = iota
+	CPU             // every worker is busy
+	Ceiling         // the in-flight ceiling is reached
+	Memory          // memory is near the limit
+	SlowRoute       // one route holds all the slots that it may, or one worker is wanted by many
+	NoWorker        // no worker is ready
+
+	limits = iota
+)
+
+func (l Limit) String() string {
+	return [limits]string{"none", "cpu", "ceiling", "memory", "slow route", "no worker"}[l]
+}
+
+// Counts are totals since the start.
+type Counts struct {
+	Started, Refused uint64
+	Left             uint64 // callers who left while queued
+}
+
+// Stats is a snapshot of a Dispatcher. Rates cover about the last two seconds.
+type Stats struct {
+	Counts
+	Queued, Running, Parked int
+
+	// Limit is what kept requests waiting for most of the time, if anything did.
+	Limit Limit
+	// Offered is the CPUs that serving every arrival would take, and Capacity the
+	// CPUs that the workers can use.
+	Offered, Capacity float64
+	// Arrivals is the requests that arrive each second.
+	Arrivals float64
+}
+
+// RouteStats describes one route.
+type RouteStats struct {
+	// Name is a method and a path, with * for a segment that varies. GET stands
+	// for HEAD too, and POST for every other method.
+	Name    string
+	Cost    time.Duration // expected CPU time of one request
+	Spent   time.Duration // expected CPU time of all requests so far
+	Running int
+}
+
+// meanTime is the time constant of the moving averages.
+const meanTime = 2 * time.Second
+
+// tallies keeps the counts and the moving averages.
+type tallies struct {
+	Counts
+	limit   Limit
+	limitAt time.Duration
+
+	// Sums that fade with meanTime, so that each divided by meanTime is a rate.
+	fadedAt  time.Duration
+	waiting  [limits]float64
+	offered  float64
+	arrivals float64
+}
+
+func (t *tallies) arrived(r *route, now time.Duration) {
+	t.fade(now)
+	t.arrivals += float64(time.Second)
+	t.offered += float64(r.cost.mean)
+}
+
+func (t *tallies) started(f *Flight) {
+	t.Started++
+	f.route.spent += f.cost
+}
+
+func (t *tallies) limitedBy(limit Limit, now time.Duration) {
+	t.fade(now)
+	t.waiting[t.limit] += float64(now - t.limitAt)
+	t.limit, t.limitAt = limit, now
+}
+
+func (t *tallies) fade(now time.Duration) {
+	if now-t.fadedAt < meanTime/100 {
+		return
+	}
+	keep := math.Exp(-float64(now-t.fadedAt) / float64(meanTime))
+	t.fadedAt = now
+	t.offered *= keep
+	t.arrivals *= keep
+	for i := range t.waiting {
+		t.waiting[i] *= keep
+	}
+}
+
+func (s *scheduler) stats(now time.Duration) Stats {
+	t := &s.tallies
+	t.limitedBy(t.limit, now)
+	stats := Stats{
+		Counts: t.Counts,
+		Queued: s.queue.len(), Running: s.ceiling.running.len, Parked: s.ceiling.parked,
+		Offered: t.offered / float64(meanTime), Arrivals: t.arrivals / float64(meanTime),
+	}
+	if len(s.workers) > 0 {
+		stats.Capacity = min(float64(s.width()), s.cpus)
+	}
+	var total, longest float64
+	for limit := CPU; limit < limits; limit++ {
+		total += t.waiting[limit]
+		if t.waiting[limit] > longest {
+			stats.Limit, longest = limit, t.waiting[limit]
+		}
+	}
+	if total < float64(meanTime)/2 {
+		stats.Limit = NoLimit
+	}
+	return stats
+}
+
+func (s *scheduler) routeStats() []RouteStats {
+	var all []RouteStats
+	add := func(r *route) {
+		if r.spent == 0 {
+			return
+		}
+		name := r.name
+		if strings.HasSuffix(name, " ") {
+			name += "/"
+		}
+		all = append(all, RouteStats{Name: name, Cost: r.cost.mean, Spent: r.spent, Running: r.slots + r.parked})
+	}
+	s.routes.reads.walk(add)
+	s.routes.writes.walk(add)
+	slices.SortFunc(all, func(a, b RouteStats) int { return cmp.Compare(b.Spent, a.Spent) })
+	return all
+}
