@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -29,8 +28,7 @@ type Config struct {
 // Dispatcher holds requests until a worker can start them. It is safe for
 // concurrent use, and runs a timer only while requests wait.
 type Dispatcher struct {
-	epoch     time.Time
-	refusedAt [Standings]atomic.Int64 // zero for never
+	epoch time.Time
 
 	mu        sync.Mutex // guards the rest, and every Worker and Flight
 	scheduler *scheduler
@@ -43,11 +41,8 @@ type Dispatcher struct {
 func New(cfg Config) *Dispatcher {
 	cfg.CPUs = cmp.Or(cfg.CPUs, 1)
 	cfg.MaxWait = cmp.Or(cfg.MaxWait, DefaultMaxWait)
-	d := &Dispatcher{epoch: time.Now().Add(-time.Second)}
+	d := &Dispatcher{epoch: time.Now()}
 	d.scheduler = newScheduler(cfg, func(f *Flight) {
-		if f.state == refused {
-			d.refusedAt[f.request.Standing].Store(int64(d.now()))
-		}
 		if f.decided != nil {
 			close(f.decided)
 		}
@@ -121,13 +116,6 @@ func (d *Dispatcher) HoldForMemory(hold bool) {
 	d.scheduler.advance(now)
 }
 
-// Refusing reports whether a request of the standing was refused in the last
-// few seconds. It takes no lock.
-func (d *Dispatcher) Refusing(standing Standing) bool {
-	at := time.Duration(d.refusedAt[standing].Load())
-	return at != 0 && d.now()-at < floodMemory
-}
-
 // Stats returns a snapshot.
 func (d *Dispatcher) Stats() Stats {
 	now := d.lock()
@@ -141,11 +129,9 @@ func (d *Dispatcher) Routes() []RouteStats {
 	return d.scheduler.routeStats()
 }
 
-func (d *Dispatcher) now() time.Duration { return time.Since(d.epoch) }
-
 func (d *Dispatcher) lock() (now time.Duration) {
 	d.mu.Lock()
-	return d.now()
+	return time.Since(d.epoch)
 }
 
 // unlock first sets the timer, if the scheduler needs it sooner than it is set.

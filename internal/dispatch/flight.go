@@ -54,6 +54,7 @@ type Flight struct {
 
 	worker          *Worker
 	waited          time.Duration
+	contended       bool
 	cost            time.Duration
 	lane            int
 	bookedUntil     time.Duration
@@ -65,6 +66,10 @@ func (f *Flight) Worker() *Worker { return f.worker }
 
 // Waited returns how long the request was queued.
 func (f *Flight) Waited() time.Duration { return f.waited }
+
+// Contended reports whether others on the request's route were being refused
+// when it started.
+func (f *Flight) Contended() bool { return f.contended }
 
 // WaitingOnCaller says whether the request is held up by its caller, who is slow
 // to send or to read. Such a request loses its slot and carries on.

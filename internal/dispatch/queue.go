@@ -17,16 +17,23 @@ const (
 	// floodMemory is how long a line stays flooded after its last refusal.
 	floodMemory = 3 * time.Second
 
-	// In a flooded line a request waits floodWait at most, and a route keeps
-	// floodWork for every CPU or floodCount requests, whichever is less.
-	floodWait  = 750 * time.Millisecond
+	// In a flooded line a route keeps floodWork for every CPU or floodCount
+	// requests, whichever is less.
 	floodWork  = 400 * time.Millisecond
 	floodCount = 512
 )
 
-// weights are the standings' parts of the CPU when all of them want it.
-var weights = [Standings]float64{
-	Ahead: 64, Admitted: 64, Proven: 32, Waited: 12, Plain: 6, Unknown: 2, Speculative: 0.5,
+var standings = [Standings]struct {
+	weight    float64       // its part of the CPU when others want it too
+	floodWait time.Duration // the longest wait in a flooded line
+}{
+	Ahead:       {64, 2 * time.Second},
+	Admitted:    {64, 2 * time.Second},
+	Proven:      {64, 2 * time.Second},
+	Waited:      {16, 400 * time.Millisecond},
+	Plain:       {4, 750 * time.Millisecond},
+	Unknown:     {1, 400 * time.Millisecond},
+	Speculative: {0.25, 400 * time.Millisecond},
 }
 
 // line is the waiting requests of one standing, light or heavy. It serves the
@@ -94,7 +101,7 @@ func (q *queue) add(f *Flight, now time.Duration) *share {
 	caller := l.callers[f.request.Caller]
 	if caller == nil {
 		s := q.root.child(class).child(uint64(standing))
-		s.weight, s.line = weights[standing], l
+		s.weight, s.line = standings[standing].weight, l
 		section, own := f.route.shareKeys()
 		caller = s.child(section).child(own).child(f.request.Caller)
 		l.callers[f.request.Caller] = caller

@@ -36,6 +36,8 @@ type route struct {
 	slots    int // requests that count against the ceiling
 	parked   int // requests that no longer do
 	spent    time.Duration
+
+	contendedUntil time.Duration // a while after its last refusal
 }
 
 // shareKeys returns the keys under which the route shares CPU: its first

@@ -76,7 +76,7 @@ func (s *scheduler) arrive(f *Flight, now time.Duration) {
 	s.review(now)
 	f.deadline = now + s.maxWait
 	if route.line.flooded {
-		f.deadline = now + min(floodWait, s.maxWait)
+		f.deadline = now + min(standings[f.request.Standing].floodWait, s.maxWait)
 	}
 	// Two leave for each that arrives, so what a flood left behind soon goes,
 	// but what a burst left behind is still served.
@@ -256,7 +256,7 @@ func (s *scheduler) home(affinity uint64, now time.Duration) *Worker {
 
 func (s *scheduler) start(f *Flight, w *Worker, now time.Duration) {
 	f.state, f.worker, f.cost = running, w, f.route.cost.mean
-	f.waited, f.since = now-f.since, now
+	f.waited, f.since, f.contended = now-f.since, now, now < f.route.contendedUntil
 	s.ceiling.take(f)
 	w.start(f, now)
 	s.tallies.started(f)
@@ -264,7 +264,7 @@ func (s *scheduler) start(f *Flight, w *Worker, now time.Duration) {
 }
 
 func (s *scheduler) refuse(f *Flight, now time.Duration) {
-	f.leaf.line.floodedUntil = now + floodMemory
+	f.leaf.line.floodedUntil, f.route.contendedUntil = now+floodMemory, now+floodMemory
 	s.queue.remove(f)
 	f.state = refused
 	s.tallies.Refused++
