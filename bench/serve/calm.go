@@ -100,7 +100,7 @@ func (b *bench) scaling(ctx context.Context) error {
 			err := serve(ctx, e, site.app, func(server *peer.Server) error {
 				if site.name == "synthetic" {
 					load.Saturate(ctx, server.Addr, saturating, b.warmup/2, site.visit)
-				} else if _, err := warmNext(ctx, server, e.Name); err != nil {
+				} else if _, err := warmNext(ctx, server); err != nil {
 					return err
 				}
 				c.record(e, saturate(ctx, server, saturating, b.window(usualWindow), site.visit))

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"log"
 	"time"
 
 	"github.com/brim/brim/bench/internal/load"
@@ -115,7 +114,7 @@ func (b *bench) next(ctx context.Context) error {
 	var contests []*contest
 	for _, first := range b.entrants(unlimited, everyKind...) {
 		err := serve(ctx, first, peer.Next, func(server *peer.Server) error {
-			capacity, err := warmNext(ctx, server, first.Name)
+			capacity, err := warmNext(ctx, server)
 			if err != nil {
 				return err
 			}
@@ -150,11 +149,8 @@ func (b *bench) next(ctx context.Context) error {
 
 // warmNext renders until V8 has optimised the page, and returns the pages a
 // second that the server then manages.
-func warmNext(ctx context.Context, server *peer.Server, name string) (capacity float64, err error) {
-	for range 8 {
-		tally := load.Saturate(ctx, server.Addr, saturating, 2*time.Second, peer.Product)
-		capacity, err = tally.Rate(tally.Count(load.Served)), tally.Err()
-		log.Print(sprintf("Warming Next.js, %v: %v a second", name, capacity))
-	}
-	return capacity, err
+func warmNext(ctx context.Context, server *peer.Server) (capacity float64, err error) {
+	load.Saturate(ctx, server.Addr, saturating, 6*time.Second, peer.Product)
+	tally := load.Saturate(ctx, server.Addr, saturating, 2*time.Second, peer.Product)
+	return tally.Rate(tally.Count(load.Served)), tally.Err()
 }
