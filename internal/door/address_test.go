@@ -1,0 +1,116 @@
+package door
+
+import (
+	"net/http"
+	"net/netip"
+	"testing"
+)
+
+func environment(name string) func(string) string {
+	return func(key string) string {
+		if key == name {
+			return "set"
+		}
+		return ""
+	}
+}
+
+func TestCallerAddress(t *testing.T) {
+	xff := func(lines ...string) http.Header { return http.Header{forwardedFor: lines} }
+	everything := http.Header{
+		forwardedFor:       {"192.0.2.1"},
+		"X-Real-Ip":        {"192.0.2.2"},
+		"Fly-Client-Ip":    {"192.0.2.3"},
+		"Cf-Connecting-Ip": {"192.0.2.4"},
+	}
+	for _, tt := range []struct {
+		name, variable, peer string
+		header               http.Header
+		want                 string
+		trusted              bool
+	}{
+		{"public peer", "", "198.51.100.9:1", everything, "198.51.100.9", false},
+		{"public peer on a platform", "FLY_APP_NAME", "198.51.100.9:1", everything, "198.51.100.9", false},
+		{"edge that says nothing", "", "10.0.0.1:1", nil, "10.0.0.1", true},
+		{"a platform's header without the platform", "", "10.0.0.1:1", everything, "192.0.2.1", true},
+		{"Railway", "RAILWAY_ENVIRONMENT_ID", "100.1.2.3:1", everything, "192.0.2.2", true},
+		{"Railway's range elsewhere", "", "100.1.2.3:1", everything, "100.1.2.3", false},
+		{"Fly", "FLY_APP_NAME", "[fdaa::3]:1", everything, "192.0.2.3", true},
+		{"Fly without its header", "FLY_APP_NAME", "172.16.0.2:1", xff("192.0.2.1"), "172.16.0.2", true},
+		{"Render", "RENDER", "10.0.0.1:1", everything, "192.0.2.4", true},
+		{"Heroku", "DYNO", "10.0.0.1:1", everything, "192.0.2.1", true},
+		{"invented entry", "", "100.64.0.1:1", xff("1.1.1.1, 192.0.2.1"), "192.0.2.1", true},
+		{"invented line", "", "10.0.0.1:1", xff("1.1.1.1", "192.0.2.1"), "192.0.2.1", true},
+		{"two edges", "", "[::1]:1", xff("1.1.1.1,192.0.2.1", "10.0.0.2"), "192.0.2.1", true},
+		{"private caller", "", "127.0.0.1:1", xff("10.0.0.7, 10.0.0.2"), "10.0.0.7", true},
+		{"unreadable hop hides the rest", "", "10.0.0.1:1", xff("1.1.1.1, unknown"), "10.0.0.1", true},
+		{"port", "", "10.0.0.1:1", xff("192.0.2.1:4711"), "192.0.2.1", true},
+		{"IPv6 and port", "", "10.0.0.1:1", xff("[2001:db8::1]:4711"), "2001:db8::1", true},
+		{"IPv6 in brackets", "", "10.0.0.1:1", xff("[2001:DB8::1]"), "2001:db8::1", true},
+		{"mapped addresses", "", "[::ffff:10.0.0.1]:1", xff("::ffff:192.0.2.1"), "192.0.2.1", true},
+		{"zone", "", "[fe80::1%eth0]:1", everything, "fe80::1", false},
+		{"no address", "", "@", everything, "invalid IP", false},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			rule := DefaultAddressRule(environment(tt.variable))
+			got, trusted := rule.caller(&http.Request{RemoteAddr: tt.peer, Header: tt.header})
+			if got.String() != tt.want || trusted != tt.trusted {
+				t.Errorf("got %v, trusted %v; want %v, %v", got, trusted, tt.want, tt.trusted)
+			}
+		})
+	}
+}
+
+func TestAddressKey(t *testing.T) {
+	for _, tt := range []struct {
+		a, b string
+		same bool
+	}{
+		{"2001:db8:0:1::1", "2001:db8:0:1:ffff::2", true},
+		{"2001:db8:0:1::1", "2001:db8:0:2::1", false},
+		{"192.0.2.1", "192.0.2.2", false},
+		{"192.0.2.1", "64:ff9b::192.0.2.1", true},
+		{"192.0.2.1", "0:0:c000:201::", false},
+	} {
+		if same := addressKey(netip.MustParseAddr(tt.a)) == addressKey(netip.MustParseAddr(tt.b)); same != tt.same {
+			t.Errorf("%s and %s: one caller is %v, want %v", tt.a, tt.b, same, tt.same)
+		}
+	}
+}
+
+func TestRuleInWords(t *testing.T) {
+	for want, rule := range map[string]AddressRule{
+		"the socket; forwarded headers are ignored": {},
+		"Railway's X-Real-Ip when the peer is a loopback, private or 100.64/10 address or 100.0.0.0/8; otherwise the socket": DefaultAddressRule(environment("RAILWAY_ENVIRONMENT")),
+		"X-Client when the peer is one of 6 listed ranges; otherwise the socket":                                             {Edges: PrivateRanges[1:], Header: "X-Client"},
+	} {
+		if got := rule.String(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+// Whatever a public caller sends, it is known by its own address, both directly
+// and through an edge that appends to the header or adds a line to it.
+func FuzzForwardedHeader(f *testing.F) {
+	for _, seed := range []string{"", "1.1.1.1", "10.0.0.1,", "[::1]:80, unknown", "[", "[]", `"`, "fe80::1%,", ",,"} {
+		f.Add(seed)
+	}
+	rule := DefaultAddressRule(environment(""))
+	const caller = "192.0.2.1"
+	f.Fuzz(func(t *testing.T, sent string) {
+		for _, r := range []*http.Request{
+			{RemoteAddr: caller + ":1", Header: http.Header{forwardedFor: {sent}}},
+			{RemoteAddr: "10.0.0.1:1", Header: http.Header{forwardedFor: {sent + ", " + caller}}},
+			{RemoteAddr: "10.0.0.1:1", Header: http.Header{forwardedFor: {sent, caller + ", 10.0.0.2"}}},
+		} {
+			if got, _ := rule.caller(r); got.String() != caller {
+				t.Errorf("%q from %s gave %v", r.Header, r.RemoteAddr, got)
+			}
+		}
+		got, _ := rule.caller(&http.Request{RemoteAddr: "10.0.0.1:1", Header: http.Header{forwardedFor: {sent}}})
+		if !got.IsValid() || got.Is4In6() || got.Zone() != "" {
+			t.Errorf("%q from an edge gave %v", sent, got)
+		}
+	})
+}
