@@ -25,6 +25,7 @@ type root struct {
 	Log     logFlags         `embed:""`
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
 
+	Hub    hubCmd    `cmd:"" help:"Serve durable streams and the job queue over HTTP."`
 	Stream streamCmd `cmd:"" help:"Write, read and manage durable streams."`
 }
 

@@ -1,0 +1,119 @@
+package hub
+
+import (
+	"crypto/subtle"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/brim/brim/internal/store"
+)
+
+const (
+	allowedMethods = "GET, HEAD, POST, PUT, DELETE"
+	allowedHeaders = "Authorization, Content-Type, If-None-Match, Last-Event-ID, Stream-Seq, Stream-TTL, Stream-Expires-At, " +
+		"Stream-Closed, Stream-Forked-From, Stream-Fork-Offset, Stream-Fork-Sub-Offset, Producer-Id, Producer-Epoch, Producer-Seq"
+	exposedHeaders = "ETag, Location, Stream-Next-Offset, Stream-Start-Offset, Stream-Cursor, Stream-Up-To-Date, Stream-Closed, " +
+		"Stream-TTL, Stream-Expires-At, Stream-SSE-Data-Encoding, Producer-Epoch, Producer-Seq, Producer-Expected-Seq, Producer-Received-Seq"
+)
+
+// Header values that every reply shares, to save allocating them.
+var (
+	noSniff    = []string{"nosniff"}
+	sameOrigin = []string{"same-origin"}
+	sandbox    = []string{"sandbox; default-src 'none'; frame-ancestors 'none'"}
+	varyOrigin = []string{"Origin"}
+)
+
+// guard decides whether a request may go on. It answers preflights itself.
+func (s *Server) guard(w http.ResponseWriter, r *http.Request) (answered bool, err error) {
+	h := w.Header()
+	h["X-Content-Type-Options"] = noSniff
+	if r.Method == http.MethodGet {
+		// Whatever a stream holds cannot run as a page, or load into another site's.
+		h["Content-Security-Policy"] = sandbox
+		h["Cross-Origin-Resource-Policy"] = sameOrigin
+		h["Vary"] = varyOrigin
+	}
+
+	// A link is itself the permission, from whichever page it was given to.
+	linked := s.isLinkRequest(r)
+	origin := header(r, "Origin")
+	admitted := origin != "" && (linked || s.allows(origin))
+	if admitted {
+		h.Set("Access-Control-Allow-Origin", origin)
+		h.Set("Access-Control-Expose-Headers", exposedHeaders)
+	}
+	switch {
+	case r.Method == http.MethodOptions:
+		// Without Allow-Origin the rest grants nothing.
+		h.Set("Access-Control-Allow-Methods", allowedMethods)
+		h.Set("Access-Control-Allow-Headers", allowedHeaders)
+		h.Set("Access-Control-Max-Age", "600")
+		w.WriteHeader(http.StatusNoContent)
+		return true, nil
+	case linked:
+		_, err := s.checkLink(r)
+		return false, err
+	case origin != "" && !admitted:
+		// A browser sends some writes without asking first, so they are refused here.
+		return false, store.Errorf(store.Forbidden, "pages from %.256s may not use this hub; start it with --allow-origin to admit them", origin)
+	case r.URL.Path == healthPath:
+		return false, nil
+	}
+	return false, s.authenticate(w, r)
+}
+
+func (s *Server) authenticate(w http.ResponseWriter, r *http.Request) error {
+	if s.config.Token == "" {
+		// A site can point its own name at 127.0.0.1, and then needs no CORS.
+		if !IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
+			return store.Errorf(store.Forbidden,
+				"a hub with no token answers only to localhost, not to %.256q; start it with --token to use other names", r.Host)
+		}
+		return nil
+	}
+	scheme, token, _ := strings.Cut(header(r, "Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(token), []byte(s.config.Token)) == 1 {
+		return nil
+	}
+	w.Header().Set("WWW-Authenticate", "Bearer")
+	return store.Errorf(unauthorized, `the hub's token is missing or wrong; set BRIM_TOKEN, or send "Authorization: Bearer TOKEN"`)
+}
+
+func (s *Server) allows(origin string) bool {
+	return slices.Contains(s.config.AllowOrigins, "*") || slices.Contains(s.config.AllowOrigins, origin)
+}
+
+// IsLoopback reports whether host can only mean this machine.
+func IsLoopback(host string) bool {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.IsLoopback()
+	}
+	host = strings.ToLower(strings.TrimSuffix(host, "."))
+	return host == "localhost" || strings.HasSuffix(host, ".localhost")
+}
+
+// ParseOrigin returns an origin as a browser would send it, or "*".
+func ParseOrigin(text string) (string, error) {
+	if text = strings.ToLower(strings.TrimSpace(text)); text == "*" {
+		return text, nil
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" || strings.Contains(u.Host, "*") || strings.TrimSuffix(text, "/") != u.Scheme+"://"+u.Host {
+		return "", fmt.Errorf("%q is not an origin; give a scheme and a host, as in https://app.example.com, or *", text)
+	}
+	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
+	return u.Scheme + "://" + strings.TrimSuffix(u.Host, defaultPort), nil
+}
+
+// header is Header.Get for a key that is already in canonical form.
+func header(r *http.Request, key string) string {
+	if values := r.Header[key]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}

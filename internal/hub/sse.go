@@ -1,0 +1,149 @@
+package hub
+
+import (
+	"bytes"
+	"encoding/base64"
+	"net/http"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/brim/brim/internal/store"
+)
+
+const (
+	// eventStreamLife is when the protocol has a server end a connection.
+	eventStreamLife = time.Minute
+	// heartbeat keeps proxies from closing a quiet connection.
+	heartbeat = 15 * time.Second
+)
+
+// sendEvents sends page and those after it as server-sent events, for up to life.
+func sendEvents(w http.ResponseWriter, r *http.Request, follower *store.Follower, page store.Page, cursor string, life time.Duration) {
+	if page.Last() && page.Empty() && header(r, "Last-Event-Id") != "" {
+		// The one reply that stops an EventSource from coming back for ever.
+		w.WriteHeader(http.StatusNoContent)
+		return
+	}
+	contentType := page.Stream.ContentType
+	events := eventEncoder{cursor: nextCursor(cursor)}
+	events.text = strings.HasPrefix(store.MediaType(contentType), "text/")
+	events.binary = !events.text && !store.IsJSON(contentType)
+	h := w.Header()
+	h.Set("Content-Type", "text/event-stream")
+	h.Set("Cache-Control", "no-cache, no-store, no-transform")
+	h.Set("X-Accel-Buffering", "no")
+	if events.binary {
+		h.Set("Stream-SSE-Data-Encoding", "base64")
+	}
+
+	control := http.NewResponseController(w)
+	end := time.Now().Add(life)
+	_ = control.SetWriteDeadline(end.Add(writeTimeout))
+	ticker := time.NewTicker(max(min(heartbeat, life), time.Millisecond))
+	defer ticker.Stop()
+	// Browsers otherwise wait three seconds to reconnect.
+	buffer := events.encode([]byte("retry:250\n"), page)
+	for {
+		if _, err := w.Write(buffer); err != nil || control.Flush() != nil || page.Last() {
+			return
+		}
+		if cap(buffer) > 16<<10 {
+			buffer = nil
+		}
+		var err error
+		// After a failure the reader reconnects, and then gets the cause.
+		if page, err = follower.Next(r.Context(), ticker.C); err != nil || !time.Now().Before(end) {
+			return
+		}
+		if page.Empty() && !page.Last() {
+			buffer = append(buffer[:0], ":\n\n"...)
+		} else {
+			buffer = events.encode(buffer[:0], page)
+		}
+	}
+}
+
+// eventEncoder turns one reader's pages into data and control events.
+type eventEncoder struct {
+	cursor       string
+	text, binary bool
+	partial      []byte // the start of a character whose end is yet to come
+	afterCR      bool
+}
+
+func (e *eventEncoder) encode(out []byte, page store.Page) []byte {
+	data, next := page.Data, page.Next
+	if e.text {
+		data = e.wholeCharacters(data, page.Last())
+		if next.Bytes -= int64(len(e.partial)); next.Bytes == 0 {
+			next = store.Offset{}
+		}
+	} else if page.Empty() {
+		data = nil
+	}
+	offset := next.String()
+	if len(data) > 0 {
+		out = append(out, "event: data\n"...)
+		if e.binary {
+			out = append(base64.StdEncoding.AppendEncode(append(out, "data:"...), data), '\n')
+		} else {
+			out = appendLines(out, data)
+		}
+		// Both events carry the id, so a break between them repeats nothing.
+		out = append(append(append(out, "id:"...), offset...), "\n\n"...)
+	}
+	out = append(append(out, "event: control\ndata:{\"streamNextOffset\":\""...), offset...)
+	if page.Last() {
+		out = append(out, `","streamClosed":true`...)
+	} else {
+		out = append(append(append(out, `","streamCursor":"`...), e.cursor...), '"')
+	}
+	if page.UpToDate() {
+		out = append(out, `,"upToDate":true`...)
+	}
+	return append(append(append(out, "}\nid:"...), offset...), "\n\n"...)
+}
+
+// wholeCharacters holds back a character that an append or a page has split,
+// since a browser would decode each half as garbage.
+func (e *eventEncoder) wholeCharacters(data []byte, last bool) []byte {
+	if len(e.partial) > 0 {
+		data, e.partial = append(e.partial, data...), nil
+	}
+	for i := len(data) - 1; !last && i >= max(len(data)-utf8.UTFMax+1, 0); i-- {
+		if utf8.RuneStart(data[i]) {
+			if !utf8.FullRune(data[i:]) {
+				data, e.partial = data[:i], bytes.Clone(data[i:])
+			}
+			break
+		}
+	}
+	if len(data) > 0 {
+		splitLineEnd := e.afterCR && data[0] == '\n'
+		if e.afterCR = data[len(data)-1] == '\r'; splitLineEnd {
+			data = data[1:]
+		}
+	}
+	return data
+}
+
+// appendLines writes text as data fields. Every kind of line end starts a new
+// field, so the text can never be taken for an event of its own.
+func appendLines(out, text []byte) []byte {
+	for {
+		out = append(out, "data:"...)
+		if len(text) > 0 && text[0] == ' ' {
+			out = append(out, ' ') // The reader drops one.
+		}
+		end := bytes.IndexAny(text, "\r\n")
+		if end < 0 {
+			return append(append(out, text...), '\n')
+		}
+		out = append(append(out, text[:end]...), '\n')
+		if bytes.HasPrefix(text[end:], []byte("\r\n")) {
+			end++
+		}
+		text = text[end+1:]
+	}
+}

@@ -1,0 +1,235 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"runtime/debug"
+	"sync"
+	"time"
+)
+
+// A group takes whatever is waiting, up to these bounds. An operation that is
+// larger goes alone.
+const (
+	maxGroupOps   = 1024
+	maxGroupBytes = 8 << 20
+	groupTimeout  = 15 * time.Second
+)
+
+// An op is one request to change the store. Its methods run on the committer's
+// goroutine, and run again if the group has to be retried or split.
+type op interface {
+	// plan names the locks and rows that apply will need.
+	plan(tx *tx)
+	// apply changes rows in memory. An error refuses this operation alone, so it
+	// must come before any change.
+	apply(tx *tx) error
+}
+
+type request struct {
+	ctx   context.Context
+	op    op
+	bytes int
+	err   error
+	done  chan struct{}
+}
+
+// committer runs one group of operations at a time. It guarantees that:
+//
+//  1. Operations apply in the order in which they arrived.
+//  2. No caller returns, and no watch fires, before the group is durable. That
+//     holds for refusals too, which may rest on a neighbour's change.
+//  3. An operation that the database rejects fails alone.
+//  4. What it remembers between groups was committed.
+type committer struct {
+	wake    chan struct{}
+	stopped chan struct{}
+
+	mu      sync.Mutex
+	waiting []*request
+	closed  bool
+	stats   Stats
+
+	// These belong to the committer's goroutine.
+	memory  memory
+	failing bool
+}
+
+// memory is what one group leaves for the next. A failure wipes it.
+type memory struct {
+	nextID, endID int64
+	// streams saves reading rows back when no other process can change them.
+	streams map[string]*streamRow
+}
+
+// commit runs op in the next group and returns when that is durable. bytes is
+// the size of its payload. Once the group has started ctx is ignored, so that
+// the caller always learns of a change that was made.
+func (s *Store) commit(ctx context.Context, op op, bytes int) error {
+	c := &s.commits
+	r := &request{ctx: ctx, op: op, bytes: bytes, done: make(chan struct{})}
+	c.mu.Lock()
+	if c.closed {
+		c.mu.Unlock()
+		return Errorf(Unavailable, "the hub is shutting down; try again")
+	}
+	c.waiting = append(c.waiting, r)
+	c.mu.Unlock()
+	signal(c.wake)
+	<-r.done
+	return r.err
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (c *committer) start(s *Store) {
+	c.wake, c.stopped = make(chan struct{}, 1), make(chan struct{})
+	go func() {
+		defer close(c.stopped)
+		for {
+			group, closed := c.take()
+			switch {
+			case len(group) > 0:
+				s.settle(group)
+			case closed:
+				return
+			default:
+				<-c.wake
+			}
+		}
+	}()
+}
+
+func (c *committer) stop() {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	signal(c.wake)
+	<-c.stopped
+}
+
+func (c *committer) take() (group []*request, closed bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	group = make([]*request, 0, min(len(c.waiting), maxGroupOps))
+	taken, bytes := 0, 0
+	for _, r := range c.waiting {
+		if len(group) == maxGroupOps || len(group) > 0 && bytes+r.bytes > maxGroupBytes {
+			break
+		}
+		taken++
+		if r.err = r.ctx.Err(); r.err != nil {
+			close(r.done)
+			continue
+		}
+		group, bytes = append(group, r), bytes+r.bytes
+	}
+	left := copy(c.waiting, c.waiting[taken:])
+	clear(c.waiting[left:])
+	c.waiting = c.waiting[:left]
+	return group, c.closed
+}
+
+func (c *committer) snapshot() Stats {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stats := c.stats
+	stats.Waiting = len(c.waiting)
+	return stats
+}
+
+// settle commits a group, or as much of it as can be, and answers its callers.
+func (s *Store) settle(group []*request) {
+	started := time.Now()
+	sent, err := s.attempt(group)
+	if errors.Is(err, Unavailable) && !sent && time.Since(started) < groupTimeout {
+		// Most likely a connection that went stale, and nothing was written.
+		_, err = s.attempt(group)
+	}
+	s.record(group, time.Since(started), err)
+	if err != nil && len(group) > 1 && !errors.Is(err, Unavailable) {
+		s.settle(group[:len(group)/2])
+		s.settle(group[len(group)/2:])
+		return
+	}
+	for _, r := range group {
+		if err != nil {
+			r.err = err
+		}
+		close(r.done)
+	}
+}
+
+// attempt runs a group in one transaction. sent reports that it got as far as
+// asking the database to commit.
+func (s *Store) attempt(group []*request) (sent bool, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), groupTimeout)
+	defer cancel()
+	defer func() {
+		if p := recover(); p != nil {
+			s.log.Error("a rule panicked", "panic", p, "stack", string(debug.Stack()))
+			err = Errorf(Internal, "the hub has a bug: %v", p)
+		}
+		if err = s.explain(err); err != nil {
+			s.commits.memory = memory{}
+		}
+	}()
+
+	tx := &tx{ctx: ctx, store: s, memory: &s.commits.memory}
+	for _, r := range group {
+		r.op.plan(tx)
+	}
+	loads := append(tx.streamLoads(), tx.jobs.loads()...)
+	if tx.db, tx.now, err = s.engine.begin(ctx, tx.keys, loads); err != nil {
+		return false, err
+	}
+	defer tx.db.rollback(ctx)
+	tx.now += s.skew.Load()
+	tx.loadProducers()
+	for _, r := range group {
+		if tx.err == nil {
+			r.err = r.op.apply(tx)
+		}
+	}
+	if tx.err == nil {
+		tx.jobs.flush(tx)
+		tx.flushStreams()
+	}
+	if tx.err != nil {
+		return false, tx.err
+	}
+	if err := tx.db.commit(ctx, tx.orderedWrites(), tx.topics); err != nil {
+		return true, err
+	}
+	s.watches.fire(tx.topics...)
+	return true, nil
+}
+
+// record counts a group, and logs once when commits start or stop failing.
+func (s *Store) record(group []*request, took time.Duration, err error) {
+	c := &s.commits
+	if failing := err != nil; failing != c.failing {
+		if c.failing = failing; failing {
+			s.log.Error("a commit failed", "store", s.String(), "error", err)
+		} else {
+			s.log.Info("commits succeed again", "store", s.String())
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stats.CommitTime += took
+	if err != nil {
+		c.stats.Failures++
+		return
+	}
+	c.stats.Groups++
+	c.stats.Operations += int64(len(group))
+	for _, r := range group {
+		c.stats.Bytes += int64(r.bytes)
+	}
+}

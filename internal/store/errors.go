@@ -1,0 +1,60 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Kind is a class of error that a caller can act on. Match one with errors.Is.
+type Kind string
+
+// The kinds. Only Unavailable leaves it unknown whether a change was made.
+const (
+	Invalid     Kind = "invalid"
+	NotFound    Kind = "not_found"
+	Conflict    Kind = "conflict"
+	Gone        Kind = "gone"
+	Forbidden   Kind = "forbidden"
+	TooLarge    Kind = "too_large"
+	Unavailable Kind = "unavailable"
+	Full        Kind = "disk_full"
+	Internal    Kind = "internal"
+)
+
+func (k Kind) Error() string { return string(k) }
+
+type kindError struct {
+	kind Kind
+	error
+}
+
+func (e kindError) Unwrap() []error { return []error{e.kind, e.error} }
+
+// Errorf formats an error of the given kind.
+func Errorf(kind Kind, format string, args ...any) error {
+	return kindError{kind, fmt.Errorf(format, args...)}
+}
+
+// KindOf returns err's kind, which is Internal if it has none.
+func KindOf(err error) Kind {
+	if kind, ok := errors.AsType[Kind](err); ok {
+		return kind
+	}
+	return Internal
+}
+
+// explain gives a driver's error a kind and a next step.
+func (s *Store) explain(err error) error {
+	if _, known := errors.AsType[Kind](err); err == nil || known || errors.Is(err, context.Canceled) {
+		return err
+	}
+	switch kind := s.engine.classify(err); kind {
+	case Full:
+		return Errorf(kind, "the store's disk is full, so nothing was written; free some space and try again: %w", err)
+	case Unavailable:
+		return Errorf(kind, "the store is failing, so this request may or may not have taken effect; try again: %w", err)
+	default:
+		return Errorf(kind, "the store refused this request: %w", err)
+	}
+}

@@ -1,0 +1,121 @@
+// Package store keeps streams and jobs in SQLite or PostgreSQL.
+//
+// The rules are Go functions over rows in memory, and every change goes
+// through one commit path (commit.go). An engine only locks, reads and writes
+// rows: sqlite.go and postgres.go know nothing of streams or jobs.
+package store
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Config says where a store is.
+type Config struct {
+	// Location is a directory for SQLite, or a postgres:// URL.
+	Location string
+	// NotifyURL is a direct connection on which to hear of other hubs' commits,
+	// for when Location goes through a pooler. Without one they are polled for.
+	NotifyURL string
+	// Log defaults to discarding.
+	Log *slog.Logger
+}
+
+// Store is safe for concurrent use. It acknowledges nothing, and shows a
+// reader nothing, before that is durable.
+type Store struct {
+	engine  engine
+	log     *slog.Logger
+	secret  []byte
+	watches watches
+	commits committer
+
+	// skew is added to the database's clock, so that tests need not wait.
+	skew atomic.Int64
+
+	sweepNow   chan struct{}
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// Open opens a store, creating or migrating it as needed.
+func Open(ctx context.Context, config Config) (*Store, error) {
+	s := &Store{
+		log:      cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
+		sweepNow: make(chan struct{}, 1),
+	}
+	var err error
+	if s.engine, err = openEngine(ctx, config.Location); err != nil {
+		return nil, err
+	}
+	if err := s.read(ctx, query{sql: `SELECT secret FROM brim.store`, dest: []any{&s.secret}}); err != nil {
+		_ = s.engine.close()
+		return nil, err
+	}
+	s.commits.start(s)
+	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	s.background.Go(func() { s.sweepUntilDone(ctx) })
+	return s, nil
+}
+
+func openEngine(ctx context.Context, location string) (engine, error) {
+	if strings.Contains(location, "://") {
+		return nil, Errorf(Invalid, "a store is a directory or a postgres:// URL")
+	}
+	return openSQLite(ctx, location)
+}
+
+// Close finishes the changes that are waiting and releases the store.
+func (s *Store) Close() error {
+	s.stop()
+	s.background.Wait()
+	s.commits.stop()
+	return s.engine.close()
+}
+
+// String names the store, without any password.
+func (s *Store) String() string { return s.engine.String() }
+
+// Secret returns a random key that was made with the store, and so is the same
+// on every hub that shares it.
+func (s *Store) Secret() []byte { return s.secret }
+
+// Ping reports whether the store answers.
+func (s *Store) Ping(ctx context.Context) error {
+	return s.read(ctx, query{sql: `SELECT version FROM brim.store`, dest: []any{new(int64)}})
+}
+
+// Stats counts what this process has done since it opened the store.
+type Stats struct {
+	Groups     int64         // commits
+	Operations int64         // operations in those commits, refused ones included
+	Bytes      int64         // payload of those operations
+	Failures   int64         // groups that the database did not commit
+	CommitTime time.Duration // spent on groups
+	Waiting    int           // operations queued for the next group
+	Watched    int           // streams and queues that someone is waiting on
+}
+
+// Stats returns a snapshot.
+func (s *Store) Stats() Stats {
+	stats := s.commits.snapshot()
+	stats.Watched = s.watches.len()
+	return stats
+}
+
+// read runs queries outside any commit. Each sees at least what was committed
+// before it started.
+func (s *Store) read(ctx context.Context, queries ...query) error {
+	return s.explain(s.engine.read(ctx, queries))
+}
+
+// now returns the database's time in Unix milliseconds.
+func (s *Store) now(ctx context.Context) (int64, error) {
+	now, err := s.engine.now(ctx)
+	return now + s.skew.Load(), s.explain(err)
+}

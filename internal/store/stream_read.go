@@ -1,0 +1,298 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"math"
+	"slices"
+	"strings"
+)
+
+// maxPage bounds one read, except that a JSON message is never split.
+const maxPage = 1 << 20
+
+// A Page is part of a stream.
+type Page struct {
+	Stream      Stream
+	Start, Next Offset
+	// Data is the bytes, or for a JSON stream an array of the messages. Readers
+	// share it, so it must not be changed.
+	Data []byte
+}
+
+// Empty reports whether the page has no bytes or messages.
+func (p Page) Empty() bool { return p.Start.Bytes == p.Next.Bytes }
+
+// UpToDate reports whether the page reaches the stream's tail.
+func (p Page) UpToDate() bool { return p.Next == p.Stream.Tail }
+
+// Last reports whether nothing will ever follow the page.
+func (p Page) Last() bool { return p.UpToDate() && p.Stream.Closed }
+
+// Head describes a stream, without counting as a use of it.
+func (s *Store) Head(ctx context.Context, name string) (Stream, error) {
+	r, _, err := s.load(ctx, name)
+	if err != nil {
+		return Stream{}, err
+	}
+	return r.describe(), nil
+}
+
+// Read returns the page that starts at from, and restarts the stream's TTL.
+func (s *Store) Read(ctx context.Context, name string, from Offset) (Page, error) {
+	r, now, err := s.load(ctx, name)
+	if err != nil {
+		return Page{}, err
+	}
+	start, err := r.position(from)
+	if err != nil {
+		return Page{}, err
+	}
+	if r.idleFor(now) {
+		// A stream stays readable while the disk is full.
+		_ = s.commit(ctx, keepAliveOp(name), 0)
+	}
+	read := s.readMessages
+	if !IsJSON(r.contentType) {
+		read = func(ctx context.Context, r *streamRow, start int64) ([]byte, error) {
+			return s.readRange(ctx, r, start, start+maxPage)
+		}
+	}
+	data, err := read(ctx, r, start)
+	if err != nil {
+		return Page{}, err
+	}
+	page := Page{Stream: r.describe(), Start: r.offset(start), Next: r.offset(start + int64(len(data))), Data: data}
+	if IsJSON(r.contentType) {
+		page.Data = joinMessages(data)
+	}
+	return page, nil
+}
+
+// Last returns the offset of a stream's last n bytes, or last n JSON messages.
+func (s *Store) Last(ctx context.Context, name string, n int64) (Offset, error) {
+	r, _, err := s.load(ctx, name)
+	if err != nil {
+		return Offset{}, err
+	}
+	if !IsJSON(r.contentType) {
+		return r.offset(max(r.tail-n, 0)), nil
+	}
+	// The last n lines start after the (n+1)th line break from the end.
+	for stop, step := r.tail, int64(maxRecent); stop > 0 && n < r.tail; step = min(step*4, maxPage) {
+		start := max(stop-step, 0)
+		data, err := s.readRange(ctx, r, start, stop)
+		if err != nil {
+			return Offset{}, err
+		}
+		for i := bytes.LastIndexByte(data, '\n'); i >= 0; i = bytes.LastIndexByte(data[:i], '\n') {
+			if n--; n < 0 {
+				return r.offset(start + int64(i) + 1), nil
+			}
+		}
+		stop = start
+	}
+	return Offset{}, nil
+}
+
+// List returns up to limit streams whose names start with prefix and sort after
+// after, in byte order. If there may be more, next is the after that finds them.
+func (s *Store) List(ctx context.Context, prefix, after string, limit int) (streams []Stream, next string, err error) {
+	for _, text := range []string{prefix, after} {
+		if err := checkText("a stream's name", text, maxName); err != nil {
+			return nil, "", err
+		}
+	}
+	var found []*streamRow
+	var outputs []string
+	err = s.read(ctx, selectStreams("name >= $1 AND name <> $2 ORDER BY name LIMIT $3", func(r *streamRow) {
+		if strings.HasPrefix(r.name, prefix) {
+			if found = append(found, r); isOutput(r.name) {
+				outputs = append(outputs, r.name)
+			}
+		}
+	}, max(prefix, after), after, int64(limit+1)))
+	if err != nil {
+		return nil, "", err
+	}
+	if len(found) > limit {
+		found, next = found[:limit], found[limit-1].name
+	}
+	now, err := s.now(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	// Outputs are read again, in the order that shows a closed one whole.
+	current, err := s.loadAll(ctx, outputs)
+	for _, r := range found {
+		if isOutput(r.name) {
+			r = current[r.name]
+		}
+		if r.usable("", now) == nil {
+			streams = append(streams, r.describe())
+		}
+	}
+	return streams, next, err
+}
+
+// load returns a stream's row and, if the row has a deadline, the time.
+func (s *Store) load(ctx context.Context, name string) (r *streamRow, now int64, err error) {
+	if err := CheckName(name); err != nil {
+		return nil, 0, err
+	}
+	all, err := s.loadAll(ctx, []string{name})
+	if r = all[name]; err == nil && r != nil && r.deadline > 0 {
+		now, err = s.now(ctx)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	return r, now, r.usable(name, now)
+}
+
+func (s *Store) loadAll(ctx context.Context, names []string) (map[string]*streamRow, error) {
+	// Jobs come first: output that is read after its attempt has ended is whole.
+	var states map[string]outputState
+	var err error
+	outputs := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isOutput(name) })
+	if len(outputs) > 0 {
+		if states, err = s.outputStates(ctx, outputs); err != nil {
+			return nil, err
+		}
+	}
+	all := make(map[string]*streamRow, len(names))
+	found := func(r *streamRow) { all[r.name] = r }
+	if len(names) == 1 {
+		err = s.read(ctx, selectStreams("name = $1", found, names[0]))
+	} else if len(names) > 1 {
+		err = s.read(ctx, selectStreams("name = ANY($1)", found, names))
+	}
+	// An ended attempt with no row printed nothing, unless it has just been removed.
+	empty := slices.DeleteFunc(slices.Clone(outputs), func(name string) bool {
+		return all[name] != nil || states[name] != outputEnded
+	})
+	if err == nil && len(empty) > 0 {
+		var again map[string]outputState
+		again, err = s.outputStates(ctx, empty)
+		for _, name := range empty {
+			states[name] = again[name]
+		}
+	}
+	for _, name := range outputs {
+		all[name] = asOutput(name, all[name], states[name])
+	}
+	return all, err
+}
+
+// readMessages returns a page of whole lines.
+func (s *Store) readMessages(ctx context.Context, r *streamRow, start int64) ([]byte, error) {
+	if err := s.checkBoundary(ctx, r, start); err != nil {
+		return nil, err
+	}
+	var lines []byte
+	for stop := start; stop < r.tail; stop += maxPage {
+		data, err := s.readRange(ctx, r, stop, stop+maxPage)
+		if err != nil {
+			return nil, err
+		}
+		if end := bytes.LastIndexByte(data, '\n'); end >= 0 {
+			if lines == nil {
+				return data[:end+1], nil
+			}
+			return append(lines, data[:end+1]...), nil
+		}
+		lines = append(lines, data...)
+	}
+	return lines, nil
+}
+
+func (s *Store) checkBoundary(ctx context.Context, r *streamRow, position int64) error {
+	if position == 0 || position == r.tail || !IsJSON(r.contentType) {
+		return nil
+	}
+	before, err := s.readRange(ctx, r, position-1, position)
+	if err == nil && before[0] != '\n' {
+		return Errorf(Invalid, "the offset is inside a message; use a Stream-Next-Offset from this stream")
+	}
+	return err
+}
+
+// readRange returns the bytes from start to stop, or to the tail if that is sooner.
+func (s *Store) readRange(ctx context.Context, r *streamRow, start, stop int64) ([]byte, error) {
+	stop = min(stop, r.tail)
+	spilled := r.tail - int64(len(r.recent))
+	if start >= spilled {
+		return r.recent[start-spilled : stop-spilled], nil
+	}
+	data := make([]byte, 0, stop-start)
+	var queries []query
+	from := start
+	for _, a := range append(r.ancestors(), ancestor{r.id, spilled}) {
+		to := min(a.stop, stop)
+		if from >= to {
+			continue
+		}
+		var end int64
+		var chunk []byte
+		queries = append(queries, query{
+			sql:  `SELECT stop, data FROM brim.chunks WHERE stream = $1 AND stop > $2 AND stop < $3 ORDER BY stop`,
+			args: []any{a.id, from, min(to+maxChunk, chunksEnd(a, r))}, dest: []any{&end, &chunk},
+			row: func() {
+				begin, next := end-int64(len(chunk)), start+int64(len(data))
+				if begin <= next && next < min(end, to) {
+					data = append(data, chunk[next-begin:min(end, to)-begin]...)
+				}
+			},
+		})
+		from = to
+	}
+	if err := s.read(ctx, queries...); err != nil {
+		return nil, err
+	}
+	if start+int64(len(data)) != min(stop, spilled) {
+		return nil, Errorf(NotFound, "the stream %q was deleted while it was being read", r.name)
+	}
+	return append(data, r.recent[:max(stop-spilled, 0)]...), nil
+}
+
+// chunksEnd bounds the search for chunks. Only an ancestor's can straddle its stop.
+func chunksEnd(a ancestor, r *streamRow) int64 {
+	if a.id == r.id {
+		return a.stop + 1
+	}
+	return math.MaxInt64
+}
+
+// restOfAppend returns the bytes from start to the end of the append there.
+func (s *Store) restOfAppend(ctx context.Context, r *streamRow, start int64) ([]byte, error) {
+	spilled := r.tail - int64(len(r.recent))
+	stop := r.tail
+	cutAt := func(begin int64, cuts []byte) {
+		for _, cut := range varints(cuts) {
+			if begin+cut > start {
+				stop = min(stop, begin+cut)
+			}
+		}
+	}
+	cutAt(spilled, r.cuts)
+	for _, a := range append(r.ancestors(), ancestor{r.id, spilled}) {
+		if start >= a.stop {
+			continue
+		}
+		if a.id != r.id {
+			stop = min(stop, a.stop)
+		}
+		var begin int64
+		var cuts []byte
+		err := s.read(ctx, query{
+			sql: `SELECT stop - length(data), cuts FROM brim.chunks
+				WHERE stream = $1 AND stop > $2 AND length(cuts) > 0 ORDER BY stop LIMIT 2`,
+			args: []any{a.id, start}, dest: []any{&begin, &cuts}, row: func() { cutAt(begin, cuts) },
+		})
+		if err != nil {
+			return nil, err
+		}
+		break
+	}
+	return s.readRange(ctx, r, start, stop)
+}

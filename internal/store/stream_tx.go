@@ -1,0 +1,251 @@
+package store
+
+const (
+	// maxRecent is how many bytes a stream's row holds before they move to a
+	// chunk. More would mean fewer chunks, but more to rewrite on each append.
+	maxRecent = 1024
+	// maxChunk bounds what a read fetches beyond what it returns.
+	maxChunk = 64 << 10
+	// maxRemembered bounds the rows that the committer keeps between groups.
+	maxRemembered = 1 << 15
+)
+
+// change records what a group has done to a stream's row.
+type change uint8
+
+const (
+	changedTail change = 1 << iota
+	changedLife        // forks or deadline
+	created
+	forked // so its recent bytes must go to a chunk, where the fork will look
+	removed
+)
+
+var (
+	insertStream = insert("streams", "id", "name:text", "content_type:text", "created_at", "ttl", "expires_at:text",
+		"source:text", "lineage:bytes", "forks", "deadline",
+		"state", "tail", "writer_seq:bytes", "producer:text", "producer_epoch", "producer_seq", "cuts:bytes", "recent:bytes")
+	updateStream = update("streams", 1, "id", "forks", "deadline",
+		"state", "tail", "writer_seq:bytes", "producer:text", "producer_epoch", "producer_seq", "cuts:bytes", "recent:bytes")
+	// updateTail touches no indexed column.
+	updateTail = update("streams", 1, "id",
+		"state", "tail", "writer_seq:bytes", "producer:text", "producer_epoch", "producer_seq", "cuts:bytes", "recent:bytes")
+	removeStream   = remove("streams", "id")
+	insertChunk    = insert("chunks", "stream", "stop", "cuts:bytes", "data:bytes")
+	upsertProducer = upsert("producers", 2, "stream", "id:text", "epoch", "seq")
+	insertTrash    = insert("trash", "stream", "source:text")
+)
+
+// streamTx holds the streams that one group has read.
+type streamTx struct {
+	byName  map[string]*streamRow // nil for a name that no stream has
+	unread  []string
+	changed []*streamRow
+
+	wantedProducers []wantedProducer
+	producers       map[producerKey]storedProducer
+}
+
+type wantedProducer struct{ stream, id string }
+
+type producerKey struct {
+	stream *streamRow
+	id     string
+}
+
+type storedProducer struct {
+	Producer
+	changed bool
+}
+
+// wantStream, called from plan, locks a stream and has its row read. A job's
+// output is covered by its queue's lock instead, which the caller takes.
+func (tx *tx) wantStream(name string) {
+	if _, wanted := tx.streams.byName[name]; wanted {
+		return
+	}
+	if !isOutput(name) && tx.store.engine.shared() {
+		tx.lock(name)
+	}
+	if tx.remember(name) == nil {
+		tx.streams.unread = append(tx.streams.unread, name)
+	}
+}
+
+func (tx *tx) remember(name string) *streamRow {
+	if tx.streams.byName == nil {
+		tx.streams.byName = map[string]*streamRow{}
+	}
+	r := tx.memory.streams[name]
+	tx.streams.byName[name] = r
+	return r
+}
+
+// streamLoads returns the query for the streams that are wanted and unread.
+func (tx *tx) streamLoads() []query {
+	names := tx.streams.unread
+	if tx.streams.unread = nil; len(names) == 0 {
+		return nil
+	}
+	return []query{selectStreams("name = ANY($1)", func(r *streamRow) { tx.streams.byName[r.name] = r }, names)}
+}
+
+// stream returns a row, or nil. A job's output may be wanted as late as apply;
+// all that are unread are then fetched together.
+func (tx *tx) stream(name string) *streamRow {
+	r, wanted := tx.streams.byName[name]
+	if r == nil {
+		if !wanted {
+			tx.wantStream(name)
+		}
+		_ = tx.read(tx.streamLoads()...)
+		r = tx.streams.byName[name]
+	}
+	return r
+}
+
+// loadProducers reads the wanted producers that are not in their stream's row.
+func (tx *tx) loadProducers() {
+	missing := map[*streamRow][]string{}
+	for _, want := range tx.streams.wantedProducers {
+		if r := tx.streams.byName[want.stream]; r != nil && r.producer.ID != "" && r.producer.ID != want.id {
+			missing[r] = append(missing[r], want.id)
+		}
+	}
+	tx.streams.producers = map[producerKey]storedProducer{}
+	var queries []query
+	for r, ids := range missing {
+		var p Producer
+		queries = append(queries, query{
+			sql:  `SELECT id, epoch, seq FROM brim.producers WHERE stream = $1 AND id = ANY($2)`,
+			args: []any{r.id, ids}, dest: []any{&p.ID, &p.Epoch, &p.Seq},
+			row: func() { tx.streams.producers[producerKey{r, p.ID}] = storedProducer{Producer: p} },
+		})
+	}
+	_ = tx.read(queries...)
+}
+
+// producer returns the last request that a stream accepted from a producer.
+func (tx *tx) producer(r *streamRow, id string) (last Producer, known bool) {
+	if r.producer.ID == id {
+		return r.producer, true
+	}
+	stored, known := tx.streams.producers[producerKey{r, id}]
+	return stored.Producer, known
+}
+
+func (tx *tx) setProducer(r *streamRow, p Producer) {
+	if r.producer.ID != "" && r.producer.ID != p.ID {
+		tx.streams.producers[producerKey{r, r.producer.ID}] = storedProducer{r.producer, true}
+	}
+	r.producer = p
+	tx.mark(r, changedTail)
+}
+
+func (tx *tx) mark(r *streamRow, c change) {
+	if r.change == 0 {
+		tx.streams.changed = append(tx.streams.changed, r)
+	}
+	r.change |= c
+}
+
+func (tx *tx) addStream(r *streamRow) {
+	r.id, r.createdAt = tx.newID(), tx.now
+	tx.streams.byName[r.name] = r
+	tx.mark(r, created)
+}
+
+func (tx *tx) appendBytes(r *streamRow, data []byte) {
+	if len(data) == 0 {
+		return
+	}
+	if len(r.recent) == 0 && len(data) > maxRecent {
+		r.recent = data[:len(data):len(data)] // It is bound for chunks, so it need not be copied.
+	} else {
+		r.recent = append(r.recent, data...)
+	}
+	r.cuts = appendVarint(r.cuts, int64(len(r.recent)))
+	r.tail += int64(len(data))
+	tx.mark(r, changedTail)
+}
+
+// dropStream deletes a stream if there is one. The sweeper frees its chunks.
+func (tx *tx) dropStream(name string) {
+	switch r := tx.stream(name); {
+	case r == nil:
+	case r.forks > 0:
+		r.state, r.deadline = streamDeleted, 0
+		tx.mark(r, changedTail|changedLife)
+	default:
+		tx.streams.byName[name] = nil
+		tx.mark(r, removed)
+	}
+}
+
+func (tx *tx) flushStreams() {
+	for key, p := range tx.streams.producers {
+		if p.changed && key.stream.change&removed == 0 {
+			tx.write(upsertProducer, key.stream.id, p.ID, p.Epoch, p.Seq)
+		}
+	}
+	for _, r := range tx.streams.changed {
+		tx.flushStream(r)
+		r.change = 0
+	}
+	if tx.store.engine.shared() {
+		return
+	}
+	m := tx.memory
+	if m.streams == nil || len(m.streams) > maxRemembered {
+		m.streams = map[string]*streamRow{}
+	}
+	for name, r := range tx.streams.byName {
+		if r == nil {
+			delete(m.streams, name)
+		} else {
+			m.streams[name] = r
+		}
+	}
+}
+
+func (tx *tx) flushStream(r *streamRow) {
+	if r.change&(changedTail|created|removed) != 0 {
+		tx.wake(r.name)
+	}
+	if r.change&removed != 0 {
+		if r.change&created == 0 {
+			tx.write(removeStream, r.id)
+		}
+		if r.tail > int64(len(r.recent)) || r.producer.ID != "" || r.source != "" {
+			tx.write(insertTrash, r.id, r.source)
+		}
+		return
+	}
+	if len(r.recent) > maxRecent || r.change&forked != 0 {
+		tx.spill(r)
+	}
+	p := r.producer
+	switch {
+	case r.change&created != 0:
+		tx.write(insertStream, r.id, r.name, r.contentType, r.createdAt, r.ttl, r.expiresAt, r.source, r.lineage,
+			r.forks, r.deadline, r.state, r.tail, r.writerSeq, p.ID, p.Epoch, p.Seq, r.cuts, r.recent)
+	case r.change&changedLife != 0:
+		tx.write(updateStream, r.id, r.forks, r.deadline, r.state, r.tail, r.writerSeq, p.ID, p.Epoch, p.Seq, r.cuts, r.recent)
+	default:
+		tx.write(updateTail, r.id, r.state, r.tail, r.writerSeq, p.ID, p.Epoch, p.Seq, r.cuts, r.recent)
+	}
+}
+
+// spill moves a row's recent bytes to chunks.
+func (tx *tx) spill(r *streamRow) {
+	cuts, size := varints(r.cuts), int64(len(r.recent))
+	for start := int64(0); start < size; start += maxChunk {
+		stop := min(start+maxChunk, size)
+		var own []byte
+		for ; len(cuts) > 0 && cuts[0] <= stop; cuts = cuts[1:] {
+			own = appendVarint(own, cuts[0]-start)
+		}
+		tx.write(insertChunk, r.id, r.tail-size+stop, own, r.recent[start:stop])
+	}
+	r.recent, r.cuts = nil, nil
+}
