@@ -45,7 +45,10 @@ func hasMark(pid int, mark string) bool {
 	return bytes.Contains(argsAndEnv, []byte(mark))
 }
 
-// measure reports nothing, since macOS tells only through its C library.
-func measure(int) (cpu time.Duration, memory int64) { return 0, 0 }
+func measure(pid int) (cpu time.Duration, memory int64) {
+	cpu, _ = processClock(pid) // one that has ended counts for nothing
+	info, _ := readTaskInfo(pid)
+	return cpu, int64(info.resident)
+}
 
 func makeExpendable(int) {}

@@ -161,7 +161,8 @@ func (p *Process) Stop(ctx context.Context) error {
 	return p.Wait()
 }
 
-// Usage is what a tree uses. On macOS a running tree reports nothing.
+// Usage is what a tree uses. On macOS, CPU leaves out children that have ended,
+// and Memory counts mapped files.
 type Usage struct {
 	// CPU is the time of the living processes and of the children that they
 	// waited for, in steps of 10 ms. After Done it is the command's own total.

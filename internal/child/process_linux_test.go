@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -95,12 +94,6 @@ func printedPids(t *testing.T, out *brimtest.Output, label string, count int) (p
 	return pids
 }
 
-func linuxOnly(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("needs Linux")
-	}
-}
-
 // family starts four sleepers, each with a different claim to be in the tree.
 const family = `
 	sleeper='echo pid $$; exec sleep 600'
@@ -166,7 +159,6 @@ func TestFailedWriterIsReported(t *testing.T) {
 }
 
 func TestKillEndsAndReapsTheWholeTree(t *testing.T) {
-	linuxOnly(t)
 	for _, listed := range []bool{kernelListsChildren(), false} {
 		Close()
 		was := kernelListsChildren
@@ -190,7 +182,6 @@ func TestKillEndsAndReapsTheWholeTree(t *testing.T) {
 }
 
 func TestExitKillsWhatIsLeftBehind(t *testing.T) {
-	linuxOnly(t)
 	for range 50 { // the leftovers are caught at different stages of starting
 		p, out := shell(t, "sleep 600 & echo pid $!; setsid sleep 600 & echo pid $!", Config{})
 		if err := p.Wait(); err != nil {
@@ -245,7 +236,6 @@ func TestReaperNeverTakesAStatus(t *testing.T) {
 }
 
 func TestUsageCoversGrandchildren(t *testing.T) {
-	linuxOnly(t)
 	p, _ := shell(t, `sh -c 'x=$(head -c 20000000 /dev/zero | tr "\0" x); while :; do :; done' & wait`, Config{})
 	brimtest.Eventually(t, "the grandchild's use", func() bool {
 		u := p.Usage()
@@ -254,7 +244,6 @@ func TestUsageCoversGrandchildren(t *testing.T) {
 }
 
 func TestNiceAndExpendable(t *testing.T) {
-	linuxOnly(t)
 	r, w, err := os.Pipe()
 	if err != nil {
 		t.Fatal(err)
@@ -268,7 +257,6 @@ func TestNiceAndExpendable(t *testing.T) {
 }
 
 func TestNothingOutlivesAKilledParent(t *testing.T) {
-	linuxOnly(t)
 	for _, killWatchdog := range []bool{false, true} {
 		cmd := exec.Command(os.Args[0])
 		// The parent-death signal takes the first shell, so the family has another.
