@@ -25,6 +25,8 @@ type root struct {
 	Log     logFlags         `embed:""`
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
 
+	Serve  serveCmd  `cmd:"" help:"Run a web app on every allowed CPU, behind one port."`
+	Limits limitsCmd `cmd:"" help:"Show what the container allows, and what serve would do."`
 	Hub    hubCmd    `cmd:"" help:"Serve durable streams and the job queue over HTTP."`
 	Stream streamCmd `cmd:"" help:"Write, read and manage durable streams."`
 }

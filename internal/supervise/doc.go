@@ -1,0 +1,8 @@
+// Package supervise keeps a set of web workers running within a container's
+// budget.
+//
+// A [Plan] turns the container's limits into a number of workers and a share of
+// memory for each. A [Supervisor] starts them, hands each to the proxy once it
+// answers, and replaces those that crash, hang or outgrow their share. It knows
+// the proxy only through the functions in its [Config].
+package supervise

@@ -1,0 +1,75 @@
+package supervise
+
+import (
+	"bytes"
+	"io"
+	"strings"
+	"sync"
+)
+
+// maxLine is the longest line that is kept whole. A longer one is broken, so
+// that output without line ends cannot fill brim's memory.
+const maxLine = 8 * mib
+
+// lineWriter passes on one worker's stream in whole lines, so that workers
+// which share a destination never interleave. Lines are not otherwise changed.
+type lineWriter struct {
+	to      io.Writer
+	tail    *tail
+	partial []byte
+}
+
+func (w *lineWriter) Write(b []byte) (int, error) {
+	end := bytes.LastIndexByte(b, '\n') + 1
+	switch {
+	case end > 0 && w.partial == nil:
+		w.emit(b[:end])
+	case end > 0:
+		w.emit(append(w.partial, b[:end]...))
+	}
+	if end < len(b) {
+		w.partial = append(w.partial, b[end:]...)
+	}
+	if len(w.partial) > maxLine {
+		w.flush()
+	}
+	return len(b), nil
+}
+
+// flush ends the line that was begun.
+func (w *lineWriter) flush() {
+	if w.partial != nil {
+		w.emit(append(w.partial, '\n'))
+	}
+}
+
+func (w *lineWriter) emit(lines []byte) {
+	w.partial = nil
+	w.tail.add(lines)
+	_, _ = w.to.Write(lines) // a site should outlive its log collector
+}
+
+const tailSize = 2048
+
+// tail keeps the end of a worker's output, to explain a failure with.
+type tail struct {
+	mu   sync.Mutex
+	last []byte
+}
+
+func (t *tail) add(lines []byte) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.last = append(t.last, lines[max(0, len(lines)-tailSize):]...)
+	t.last = t.last[max(0, len(t.last)-tailSize):]
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	text := strings.TrimSpace(string(t.last))
+	if _, whole, ok := strings.Cut(text, "\n"); ok && len(t.last) == tailSize {
+		text = whole
+	}
+	return strings.ToValidUTF8(text, "")
+}

@@ -1,0 +1,103 @@
+package supervise
+
+import (
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/brim/brim/cgroup"
+)
+
+// The monitor reads the container's memory once a second. It measures the
+// workers, which costs more, only when that has moved or now and then, and it
+// looks more often while memory is moving fast.
+const (
+	calmTick     = time.Second
+	busyTick     = 100 * time.Millisecond
+	measureEvery = 10 * time.Second
+)
+
+// monitor feeds the policy and carries out its decisions until the supervisor stops.
+func (s *Supervisor) monitor() {
+	var (
+		p            = policy{plan: s.Plan}
+		holding      bool
+		measuredAt   time.Time
+		measuredUsed int64
+	)
+	for tick := calmTick; sleep(s.running, tick); {
+		memory, _ := s.Memory() // with no reading it is zero, which is never near a limit
+		if near := memory.NearLimit(); near != holding {
+			holding = near
+			s.holdForMemory(near, memory)
+		}
+
+		// A step is small beside both a worker's share and the room that is left.
+		step := max(mib, min(s.Plan.Share(s.size()), memory.Free())/50)
+		moved := max(memory.Used-measuredUsed, measuredUsed-memory.Used) > step
+		if tick = calmTick; moved || holding {
+			tick = busyTick
+		}
+		if moved || time.Since(measuredAt) > measureEvery {
+			measuredAt, measuredUsed = time.Now(), memory.Used
+			for _, w := range s.workers() {
+				w.memory.Store(w.proc.Usage().Memory)
+			}
+		}
+		s.act(&p, memory)
+	}
+}
+
+func (s *Supervisor) holdForMemory(hold bool, memory cgroup.Memory) {
+	s.HoldForMemory(hold)
+	log := s.Log.With("used", humanize.IBytes(uint64(memory.Used)), "limit", humanize.IBytes(uint64(memory.Limit)))
+	if hold {
+		log.Warn("memory is near the limit; holding requests back")
+	} else {
+		log.Info("memory has room again")
+	}
+}
+
+// act takes one step of the policy.
+func (s *Supervisor) act(p *policy, memory cgroup.Memory) {
+	r := reading{now: time.Now(), memory: memory, saturated: s.Saturated()}
+	select {
+	case s.changing <- struct{}{}:
+	default:
+		r.changing = true
+	}
+	var workers []*worker
+	s.mu.Lock()
+	r.slots = len(s.slots)
+	for _, w := range s.live {
+		if w.drain != nil { // it has been installed, so its baseline is set
+			workers = append(workers, w)
+			r.workers = append(r.workers, footprint{w.memory.Load(), w.baseline, s.holdsLocked(w)})
+		}
+	}
+	s.mu.Unlock()
+
+	var change func()
+	switch action, target := p.step(r); action {
+	case kill:
+		w := workers[target]
+		w.log.Error("memory is about to run out; killing the worker that has grown most", "memory", humanize.IBytes(uint64(w.memory.Load())))
+		w.proc.Kill()
+		sleep(w.life, calmTick) // so that the next reading has its memory back
+	case recycle:
+		change = func() { s.recycle(workers[target]) }
+	case grow:
+		change = s.grow
+	case shrink:
+		change = s.shrink
+	}
+	switch {
+	case change != nil:
+		s.tasks.Go(func() {
+			change()
+			<-s.changing
+		})
+	case !r.changing:
+		<-s.changing
+	}
+}

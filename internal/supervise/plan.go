@@ -1,0 +1,103 @@
+package supervise
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/brim/brim/cgroup"
+)
+
+const (
+	mib = 1 << 20
+
+	// workerMemory is the least that a worker is planned with.
+	workerMemory = 512 * mib
+	// sharedWorkers is the most to start with on a machine that may be shared.
+	sharedWorkers = 4
+
+	// heapPart of the budget goes to the workers' heaps, and sharePart to the
+	// workers altogether. The rest is for brim, and for a replacement to start in.
+	heapPart  = 0.6
+	sharePart = 0.85
+
+	minInflight       = 128
+	inflightPerWorker = 16
+)
+
+// NoHeap, as an override, leaves the runtimes' heap settings alone.
+const NoHeap = -1
+
+// Overrides are the operator's own figures. Zero leaves one to the plan.
+type Overrides struct {
+	Workers     int
+	MaxInflight int
+	Heap        int64
+}
+
+// Plan is how a container's limits are spent.
+type Plan struct {
+	// Workers is the number to start, and MaxWorkers the number to grow to
+	// while they are saturated. Why explains both.
+	Workers, MaxWorkers int
+	Why                 string
+	// Budget is the memory to divide, in bytes, or 0 if unknown.
+	Budget int64
+	// Expendable reports that no limit protects the machine's other programs,
+	// so the kernel should kill a worker first.
+	Expendable bool
+
+	overrides Overrides
+}
+
+// NewPlan divides limits among workers.
+func NewPlan(limits cgroup.Limits, o Overrides) Plan {
+	p := Plan{Budget: limits.Memory, overrides: o}
+	if limits.Memory == 0 || limits.HostMemory > 0 && limits.Memory > limits.HostMemory {
+		p.Budget, p.Expendable = limits.HostAvailable, true
+	}
+
+	p.MaxWorkers, p.Why = max(1, int(math.Ceil(limits.CPUs))), "one for each CPU, rounded up"
+	if fit := int(max(1, p.Budget/workerMemory)); p.Budget > 0 && fit < p.MaxWorkers {
+		p.MaxWorkers, p.Why = fit, "fewer than the CPUs, to give each 512 MiB"
+	}
+	p.Workers = p.MaxWorkers
+	switch {
+	case o.Workers > 0:
+		p.Workers, p.MaxWorkers, p.Why = o.Workers, o.Workers, "set by --workers or WEB_WORKERS"
+	case !limits.CPULimited && p.Workers > sharedWorkers:
+		p.Workers = sharedWorkers
+		p.Why = fmt.Sprintf("no CPU limit, so the machine may be shared; up to %d while saturated", p.MaxWorkers)
+	}
+	return p
+}
+
+// Heap is the heap ceiling of each of n workers, in whole MiB of bytes, or 0
+// for none.
+func (p Plan) Heap(n int) int64 {
+	heap := p.overrides.Heap
+	if heap == 0 {
+		heap = int64(heapPart * float64(p.Budget) / float64(n))
+	}
+	if heap <= 0 {
+		return 0
+	}
+	return max(mib, heap/mib*mib)
+}
+
+// Share is the memory past which one of n workers is replaced, or 0 for none.
+func (p Plan) Share(n int) int64 {
+	share := int64(sharePart * float64(p.Budget) / float64(n))
+	if share == 0 {
+		return 0
+	}
+	// A heap that the operator asked for must be allowed to fill.
+	return max(share, int64(float64(p.overrides.Heap)*sharePart/heapPart))
+}
+
+// MaxInflight is the ceiling on requests inside all n workers together.
+func (p Plan) MaxInflight(n int) int {
+	if p.overrides.MaxInflight > 0 {
+		return p.overrides.MaxInflight
+	}
+	return max(minInflight, inflightPerWorker*n)
+}

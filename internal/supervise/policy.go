@@ -1,0 +1,119 @@
+package supervise
+
+import (
+	"time"
+
+	"github.com/brim/brim/cgroup"
+)
+
+const (
+	// growAfter is how long saturation must last, since the last change, before
+	// a worker is added; shrinkAfter is how long it must stay away before one goes.
+	growAfter   = time.Second
+	shrinkAfter = 5 * time.Minute
+	// recycleEvery spaces replacements while memory is not short, so that an app
+	// which simply needs more than its share does not spend its life starting.
+	recycleEvery = 5 * time.Second
+)
+
+type action int
+
+const (
+	nothing action = iota
+	kill
+	recycle
+	grow
+	shrink
+)
+
+// reading is what the monitor sees at one moment.
+type reading struct {
+	now       time.Time
+	memory    cgroup.Memory
+	saturated bool
+	changing  bool // a planned change is under way
+	slots     int
+	workers   []footprint
+}
+
+// footprint is one worker's memory, now and when it became ready.
+type footprint struct {
+	memory, baseline int64
+	serving          bool
+}
+
+// policy decides when to replace, add and remove workers. It does no I/O.
+type policy struct {
+	plan           Plan
+	saturatedSince time.Time // zero while not saturated
+	calmSince      time.Time
+	recycled       time.Time
+}
+
+// step returns what to do, and for kill and recycle the index in r.workers of
+// the worker to do it to. While r.changing it returns nothing or kill.
+func (p *policy) step(r reading) (action, int) {
+	if r.saturated || r.changing || p.calmSince.IsZero() {
+		p.calmSince = r.now
+	}
+	if !r.saturated || r.changing {
+		p.saturatedSince = time.Time{}
+	} else if p.saturatedSince.IsZero() {
+		p.saturatedSince = r.now
+	}
+
+	target := p.overgrown(r)
+	switch {
+	// The kernel's own kill may take the whole container, so past this point
+	// there is no time to drain.
+	case target >= 0 && r.memory.NearLimit() && r.memory.Free() < r.memory.Limit/30:
+		return kill, target
+	case r.changing:
+	case target >= 0:
+		if r.workers[target].serving && (r.memory.NearLimit() || r.now.Sub(p.recycled) >= recycleEvery) {
+			p.recycled = r.now
+			return recycle, target
+		}
+	case r.saturated && r.now.Sub(p.saturatedSince) >= growAfter && p.canGrow(r):
+		p.saturatedSince = time.Time{}
+		return grow, 0
+	case r.slots > p.plan.Workers && r.now.Sub(p.calmSince) >= shrinkAfter:
+		p.calmSince = r.now
+		return shrink, 0
+	}
+	return nothing, 0
+}
+
+// overgrown picks the largest worker that is past its share, or past half of it
+// when memory is short; -1 if there is none. A worker that has hardly grown
+// since it started is spared, because its replacement would be as large.
+func (p *policy) overgrown(r reading) int {
+	allowed := p.plan.Share(r.slots)
+	if r.memory.NearLimit() {
+		allowed /= 2
+	}
+	target := -1
+	for i, w := range r.workers {
+		if allowed > 0 && w.memory > max(allowed, w.baseline+w.baseline/4) && (target < 0 || w.memory > r.workers[target].memory) {
+			target = i
+		}
+	}
+	return target
+}
+
+// canGrow reports that one more worker, as large as the largest, would fit
+// without bringing memory near its limit or any worker near its smaller share.
+func (p *policy) canGrow(r reading) bool {
+	var largest int64
+	serving := 0
+	for _, w := range r.workers {
+		if w.serving {
+			largest = max(largest, w.memory)
+			serving++
+		}
+	}
+	after := r.memory
+	after.Used += max(largest, workerMemory)
+	return serving == r.slots && r.slots < p.plan.MaxWorkers && !after.NearLimit() &&
+		largest+largest/4 <= p.plan.Share(r.slots+1)
+}
