@@ -1,0 +1,209 @@
+package render
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/brim/brim/internal/child"
+	"github.com/brim/brim/internal/render/cdp"
+)
+
+// browserNames are in order of preference. Only a headless shell can go without
+// drawing frames.
+var browserNames = []string{
+	"chromium-headless-shell", "chrome-headless-shell", "headless_shell", "chromium", "chromium-browser",
+	"google-chrome-stable", "google-chrome", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+}
+
+const installAdvice = "install one with `apt-get install chromium-headless-shell` (Debian) or " +
+	"`npx @puppeteer/browsers install chrome-headless-shell@stable`, and put it on PATH or name it with --browser"
+
+func findBrowser(given string) (string, error) {
+	names := browserNames
+	if given != "" {
+		names = []string{given}
+	}
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path, nil
+		}
+	}
+	if given != "" {
+		return "", fmt.Errorf("there is no browser at %s; %s", given, installAdvice)
+	}
+	return "", errors.New("no Chromium was found; " + installAdvice)
+}
+
+var browserFlags = []string{
+	"--headless", "--remote-debugging-pipe", "--no-first-run", "--no-startup-window", "--mute-audio",
+	"--disable-gpu", "--disable-dev-shm-usage", "--disable-breakpad", "--disable-extensions",
+	"--password-store=basic", "--use-mock-keychain",
+
+	// Nothing leaves but through a tab's proxy. Whatever has no tab gets a proxy
+	// that cannot be resolved.
+	"--proxy-server=gateway.invalid:1", "--proxy-bypass-list=<-loopback>",
+	"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+	"--force-webrtc-ip-handling-policy=disable_non_proxied_udp", "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+	"--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings",
+
+	// Nothing of a page lives outside its tab.
+	"--block-new-web-contents", "--disable-shared-workers",
+
+	// A tab draws a frame only when told to, and it is never told to.
+	"--enable-begin-frame-control", "--run-all-compositor-stages-before-draw",
+	"--disable-background-timer-throttling", "--disable-renderer-backgrounding", "--disable-ipc-flooding-protection",
+
+	// A tab keeps one process and one frame host from page to page. Scripts are
+	// compiled on the page's own thread, where the agent can tell when that is done.
+	"--disable-site-isolation-trials",
+	"--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess,Prerender2," +
+		"ScriptStreaming,BackgroundResourceFetch,WebRtcHideLocalIpsWithMdns,MediaRouter",
+	"--enable-features=NetworkServiceInProcess2",
+}
+
+// browser is one Chromium process tree.
+type browser struct {
+	cdp.Session
+	conn     *cdp.Conn
+	process  *child.Process
+	born     time.Time
+	patience time.Duration
+	memory   atomic.Int64
+
+	// ready is closed once version or startErr is set.
+	ready    chan struct{}
+	version  string
+	startErr error
+	// gone is closed once the processes and their directory are.
+	gone chan struct{}
+
+	// The pool's lock guards these.
+	pages int
+	idle  []*tab
+}
+
+// launch starts a browser and does not wait for it.
+func launch(cfg Config, keyHash string) (*browser, error) {
+	commandsIn, commands, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer commandsIn.Close()
+	replies, repliesOut, err := os.Pipe()
+	if err != nil {
+		commands.Close()
+		return nil, err
+	}
+	defer repliesOut.Close()
+	dir, err := child.MkdirTemp("brim-browser-")
+	cleanUp := func() {
+		commands.Close()
+		replies.Close()
+		_ = child.RemoveTemp(dir) // It is tried again at exit.
+	}
+	if err != nil {
+		cleanUp()
+		return nil, err
+	}
+
+	args := append([]string{cfg.Browser, "--user-data-dir=" + dir, "--ignore-certificate-errors-spki-list=" + keyHash}, browserFlags...)
+	if cfg.NoSandbox || os.Geteuid() == 0 {
+		args = append(args, "--no-sandbox")
+	}
+	var stderr firstWords
+	process, err := child.Start(child.Config{
+		Args: args, Env: append(os.Environ(), "TMPDIR="+dir), ExtraFiles: []*os.File{commandsIn, repliesOut},
+		Stderr: &stderr, Expendable: true,
+	})
+	if err != nil {
+		cleanUp()
+		return nil, err
+	}
+	conn := cdp.New(replies, commands)
+	b := &browser{
+		Session: conn.Session(""), conn: conn, process: process, born: time.Now(), patience: cfg.patience,
+		ready: make(chan struct{}), gone: make(chan struct{}),
+	}
+	go func() {
+		<-conn.Closed()
+		process.Kill()
+		<-process.Done()
+		cleanUp()
+		close(b.gone)
+	}()
+	go func() {
+		defer close(b.ready)
+		var reply struct{ Product string }
+		if err := b.command("Browser.getVersion", nil, &reply, 4*b.patience); err != nil {
+			<-b.gone
+			b.startErr = startError(cfg.Browser, err, stderr.String())
+		}
+		_, b.version, _ = strings.Cut(reply.Product, "/")
+	}()
+	return b, nil
+}
+
+func startError(path string, err error, stderr string) error {
+	advice := ""
+	if strings.Contains(stderr, "sandbox") {
+		advice = "\nIf this container cannot give Chromium its sandbox, and you trust the pages, pass --no-sandbox."
+	}
+	return fmt.Errorf("%s did not start: %w\n%s%s", path, err, strings.TrimSpace(stderr), advice)
+}
+
+var errFrozen = errors.New("the browser stopped answering")
+
+// command runs a command that the browser answers without any page's help, and
+// kills a browser that does not.
+func (b *browser) command(method string, params cdp.Params, result any, limit time.Duration) error {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), limit, errFrozen)
+	defer cancel()
+	err := b.Call(ctx, method, params, result)
+	if errors.Is(err, errFrozen) {
+		b.process.Kill()
+	}
+	return err
+}
+
+// ping returns once the browser has answered, and so has sent every event that
+// it knew of.
+func (b *browser) ping() error {
+	return b.command("Browser.getVersion", nil, nil, b.patience)
+}
+
+func (b *browser) dead() bool {
+	select {
+	case <-b.conn.Closed():
+		return true
+	default:
+		return false
+	}
+}
+
+// firstWords keeps the start of what a browser prints, which says why it would
+// not start.
+type firstWords struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (w *firstWords) Write(b []byte) (int, error) {
+	const limit = 2000
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.text = append(w.text, b[:min(len(b), limit-len(w.text))]...)
+	return len(b), nil
+}
+
+func (w *firstWords) String() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return string(w.text)
+}

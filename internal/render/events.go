@@ -1,0 +1,143 @@
+package render
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/brim/brim/internal/render/cdp"
+)
+
+// event holds the fields that we read, of all the DevTools events that we follow.
+type event struct {
+	RequestID, FrameID, SessionID string
+	Type, URL, Disposition        string
+
+	Request  struct{ URL string }
+	Response struct {
+		Status   int
+		MimeType string
+	}
+	ErrorText, BlockedReason string
+	Canceled                 bool
+
+	Frame      struct{ ID, URL, SecurityOrigin string }
+	TargetInfo struct{ Type string }
+}
+
+// worker is a web worker of the page.
+type worker struct {
+	cdp.Session
+	alive context.Context
+	ended context.CancelFunc
+}
+
+func (v *visit) onEvent(method string, params json.RawMessage) {
+	var e event
+	if strings.HasSuffix(method, "ExtraInfo") || json.Unmarshal(params, &e) != nil {
+		return
+	}
+	switch method {
+	case "Inspector.targetCrashed":
+		v.stop(errCrashed)
+	case "Page.javascriptDialogOpening":
+		go v.tab.page.Call(v.ctx, "Page.handleJavaScriptDialog", cdp.Params{"accept": e.Type == "beforeunload"}, nil) //nolint:errcheck // The page times out.
+	case "Page.frameRequestedNavigation":
+		if e.FrameID == v.tab.frameID && e.Disposition == "currentTab" {
+			v.leave(e.URL)
+		}
+	case "Page.frameNavigated":
+		v.onCommit(&e)
+	case "Page.frameStoppedLoading":
+		if e.FrameID == v.tab.frameID && v.commits == 2 {
+			v.commits++
+			close(v.left)
+		}
+	case "Target.attachedToTarget":
+		v.onAttach(&e)
+	case "Target.detachedFromTarget":
+		v.onDetach(e.SessionID)
+	case "Network.requestWillBeSent":
+		if e.Type == "Document" && e.FrameID == v.tab.frameID {
+			if v.requested {
+				v.leave(e.Request.URL)
+			}
+			v.requested = true
+		}
+		fallthrough
+	default:
+		v.requests.observe(method, &e)
+	}
+}
+
+func (v *visit) leave(url string) {
+	if !isWeb(url) {
+		return
+	}
+	v.mu.Lock()
+	if v.redirect == "" {
+		v.redirect = url
+	}
+	v.mu.Unlock()
+	v.stop(errRedirect)
+}
+
+func (v *visit) onCommit(e *event) {
+	if isWeb(e.Frame.URL) && e.Frame.SecurityOrigin != v.tab.key.origin {
+		v.stained.Store(true) // Another origin has storage of its own.
+	}
+	if e.Frame.ID != v.tab.frameID {
+		return
+	}
+	switch v.commits++; {
+	case v.commits == 1:
+		close(v.arrived)
+	case v.commits > 2 || v.ctx.Err() == nil || e.Frame.URL != blank:
+		v.stained.Store(true)
+		v.stop(errLeft)
+	}
+}
+
+// onAttach follows a worker's requests. The worker waits until it is told to run.
+func (v *visit) onAttach(e *event) {
+	w := worker{Session: v.tab.browser.conn.Session(e.SessionID)}
+	followed := e.TargetInfo.Type == "worker"
+	if followed {
+		w.alive, w.ended = context.WithCancel(v.ctx)
+		v.mu.Lock()
+		v.workers[e.SessionID] = w
+		v.mu.Unlock()
+		w.Listen(v.onEvent)
+	} else {
+		v.stained.Store(true)
+	}
+	go func() {
+		// These fail only if the worker or the page has ended.
+		if followed {
+			_ = w.Call(v.ctx, "Network.enable", networkSettings, nil)
+		}
+		_ = w.Call(v.ctx, "Runtime.runIfWaitingForDebugger", nil, nil)
+	}()
+}
+
+func (v *visit) onDetach(sessionID string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if w, ok := v.workers[sessionID]; ok {
+		w.Listen(nil)
+		w.ended()
+		delete(v.workers, sessionID)
+	}
+}
+
+func (v *visit) workerSessions() []worker {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return slices.Collect(maps.Values(v.workers))
+}
+
+func isWeb(url string) bool {
+	return strings.HasPrefix(url, "http://") || strings.HasPrefix(url, "https://")
+}

@@ -1,0 +1,117 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/netip"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+)
+
+// ErrPrivate is the error of a request that would have reached a private
+// address on behalf of something public.
+var ErrPrivate = errors.New("a private address")
+
+// guard keeps two pools of connections, so that a request that may reach only
+// public addresses can never ride on a connection to a private one.
+type guard struct {
+	anywhere, publicOnly *http.Transport
+
+	isPublic func(netip.AddrPort) bool
+	// publicHosts have answered from a public address. They stay public, so that
+	// a host that the operator named cannot rebind itself to a private one.
+	publicHosts *otter.Cache[string, struct{}]
+}
+
+func newGuard(cfg Config) *guard {
+	g := &guard{isPublic: cfg.IsPublic, publicHosts: otter.Must(&otter.Options[string, struct{}]{MaximumSize: 100_000})}
+	if g.isPublic == nil {
+		g.isPublic = isPublic
+	}
+	g.anywhere = newTransport(cfg, &net.Dialer{})
+	g.publicOnly = newTransport(cfg, &net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
+		if !g.public(address) {
+			return fmt.Errorf("it is %w; --allow-private ORIGIN lets pages reach one", ErrPrivate)
+		}
+		return nil
+	}})
+	return g
+}
+
+func (g *guard) public(address string) bool {
+	addr, err := netip.ParseAddrPort(address)
+	return err == nil && g.isPublic(addr)
+}
+
+// fetchNamed fetches a URL that the operator named, which may be private, and
+// reports whether it was.
+func (g *guard) fetchNamed(req *http.Request) (resp *http.Response, private bool, err error) {
+	if _, ok := g.publicHosts.GetIfPresent(req.URL.Host); ok {
+		resp, err = g.publicOnly.RoundTrip(req)
+		return resp, false, err
+	}
+	var public atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+		public.Store(g.public(info.Conn.RemoteAddr().String()))
+	}}
+	resp, err = g.anywhere.RoundTrip(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
+	if public.Load() {
+		g.publicHosts.Set(req.URL.Host, struct{}{})
+	}
+	return resp, err == nil && !public.Load(), err
+}
+
+func newTransport(cfg Config, dialer *net.Dialer) *http.Transport {
+	dialer.Timeout = 30 * time.Second
+	return &http.Transport{
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			if host, port, err := net.SplitHostPort(address); err == nil && cfg.Resolve != nil {
+				address = net.JoinHostPort(cfg.Resolve(host), port)
+			}
+			return dialer.DialContext(ctx, network, address)
+		},
+		TLSClientConfig:     &tls.Config{RootCAs: cfg.RootCAs},
+		TLSHandshakeTimeout: 30 * time.Second,
+		ForceAttemptHTTP2:   true,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
+		DisableCompression:  true, // The browser asks for what it can decode.
+		MaxIdleConns:        512,
+		MaxIdleConnsPerHost: 64,
+		IdleConnTimeout:     30 * time.Second,
+	}
+}
+
+var (
+	globalIPv6 = netip.MustParsePrefix("2000::/3")
+	nat64      = netip.MustParsePrefix("64:ff9b::/96")
+
+	// internal lists what netip calls global although it leads inside a network.
+	internal = []netip.Prefix{
+		netip.MustParsePrefix("0.0.0.0/8"),
+		netip.MustParsePrefix("100.64.0.0/10"),    // carrier NAT, and many platforms' own networks
+		netip.MustParsePrefix("168.63.129.16/32"), // Azure's host agent
+		netip.MustParsePrefix("192.0.0.0/24"),
+		netip.MustParsePrefix("198.18.0.0/15"),
+		netip.MustParsePrefix("240.0.0.0/4"),
+		netip.MustParsePrefix("2001::/32"), // Teredo and 6to4 carry any IPv4 address
+		netip.MustParsePrefix("2002::/16"),
+	}
+)
+
+func isPublic(addrPort netip.AddrPort) bool {
+	addr := addrPort.Addr().Unmap()
+	if nat64.Contains(addr) {
+		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
+	}
+	return addr.IsGlobalUnicast() && !addr.IsPrivate() && (addr.Is4() || globalIPv6.Contains(addr)) &&
+		!slices.ContainsFunc(internal, func(p netip.Prefix) bool { return p.Contains(addr) })
+}

@@ -1,0 +1,249 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"mime"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/brim/brim/internal/render/weburl"
+)
+
+// ErrBlocked is the fault of a request that was left out on purpose.
+var ErrBlocked = errors.New("blocked")
+
+// Fault is what went wrong with a request: an error, or a status from 400 up.
+type Fault struct {
+	Err    error
+	Status int
+}
+
+// Page says whose requests a visit makes.
+type Page struct {
+	// Named says that the operator chose the page, so it may be private. If it
+	// is, it may reach other private addresses.
+	Named bool
+	// Home is the origin that gets the extra headers.
+	Home string
+	// Leaving is asked before any document but the first is fetched, and reports
+	// whether that document would replace the page and not fill a frame.
+	Leaving func() bool
+	// Busy is told of each reply with status 429 or 503.
+	Busy func(origin string, header http.Header)
+}
+
+// Document is the origin's answer for the page itself.
+type Document struct {
+	Status int
+	Header http.Header
+	Err    error
+	// Private says that the answer came from a private address.
+	Private bool
+	// Withheld says that there was nothing to render: a redirect, a server's
+	// error or a file. The browser was told to stay where it was.
+	Withheld bool
+}
+
+// Visit is the network's side of one page. It is safe for concurrent use.
+type Visit struct {
+	ctx     context.Context
+	gateway *Gateway
+	page    Page
+
+	mu            sync.Mutex
+	begun         bool
+	document      Document
+	serviceWorker bool
+	faults        map[string]Fault
+}
+
+// Begin serves a page until ctx ends, which also cuts off its open requests.
+// The first navigation is taken to be the page's own.
+func (p *Port) Begin(ctx context.Context, page Page) *Visit {
+	v := &Visit{ctx: ctx, gateway: p.gateway, page: page, faults: map[string]Fault{}}
+	p.visit.Store(v)
+	return v
+}
+
+// Document returns the answer for the page, which is zero until there is one.
+func (v *Visit) Document() Document {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.document
+}
+
+// Fault returns the fault of the last request for url, which is zero if it had none.
+func (v *Visit) Fault(url string) Fault {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.faults[url]
+}
+
+func (v *Visit) record(req *http.Request, resp *http.Response, err error) {
+	url := req.RequestURI // as the browser spells it
+	if strings.HasPrefix(url, "/") {
+		url = weburl.Origin(req.URL) + url
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	switch {
+	case req.Context().Err() != nil: // The page gave up on it.
+	case err != nil:
+		v.faults[url] = Fault{Err: err}
+	case resp.StatusCode >= http.StatusBadRequest:
+		v.faults[url] = Fault{Status: resp.StatusCode}
+	default:
+		delete(v.faults, url)
+	}
+}
+
+// ServiceWorker reports whether the page fetched a service worker.
+func (v *Visit) ServiceWorker() bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.serviceWorker
+}
+
+// RoundTrip answers one of the browser's requests. It never fails, because the
+// browser would answer a dropped connection by sending the request again.
+func (v *Visit) RoundTrip(req *http.Request) (*http.Response, error) {
+	navigation := req.Header.Get("Upgrade-Insecure-Requests") != ""
+	v.mu.Lock()
+	first := navigation && !v.begun
+	v.begun = v.begun || first
+	v.serviceWorker = v.serviceWorker || req.Header.Get("Service-Worker") != ""
+	document := v.document
+	v.mu.Unlock()
+
+	origin := weburl.Origin(req.URL)
+	if origin == v.page.Home {
+		v.gateway.addHeader(req)
+	}
+	var resp *http.Response
+	var err error
+	switch {
+	case first:
+		resp = v.fetchDocument(req)
+	case document.Status == 0, v.gateway.blocks(req):
+		err = ErrBlocked
+	case navigation:
+		resp, err = v.fetchFrame(req, document.Private)
+	default:
+		private := document.Private || v.gateway.allowed[origin]
+		resp, err = v.gateway.assets.fetch(v.gateway.transport(private), req, assetKey{req.URL.String(), private, origin == v.page.Home})
+	}
+	v.record(req, resp, err)
+	if err != nil {
+		return madeUp(http.StatusBadGateway), nil
+	}
+	v.noteBusy(origin, resp)
+	if navigation {
+		resp.Header.Set("Cache-Control", "no-store")
+	}
+	for _, name := range lastingHeaders {
+		resp.Header.Del(name)
+	}
+	return resp, nil
+}
+
+// lastingHeaders would make the browser act differently after the page is gone,
+// or download the reply.
+var lastingHeaders = []string{
+	"Accept-Ch", "Alt-Svc", "Clear-Site-Data", "Content-Disposition", "Critical-Ch", "Nel", "Report-To",
+	"Reporting-Endpoints", "Strict-Transport-Security", "Use-As-Dictionary",
+}
+
+func (v *Visit) fetchDocument(req *http.Request) *http.Response {
+	resp, private, err := v.gateway.Fetch(req, v.page.Named)
+	document := Document{Err: err, Private: private, Withheld: true}
+	if err == nil {
+		document.Status, document.Header, document.Withheld = resp.StatusCode, resp.Header.Clone(), !renderable(resp)
+	}
+	v.mu.Lock()
+	v.document = document
+	v.mu.Unlock()
+	if !document.Withheld {
+		return resp
+	}
+	if err == nil {
+		v.noteBusy(weburl.Origin(req.URL), resp)
+		resp.Body.Close()
+	}
+	return madeUp(http.StatusNoContent)
+}
+
+func (v *Visit) fetchFrame(req *http.Request, inPrivatePage bool) (*http.Response, error) {
+	if v.page.Leaving() {
+		return madeUp(http.StatusNoContent), nil
+	}
+	resp, private, err := v.gateway.Fetch(req, inPrivatePage)
+	if err == nil && inPrivatePage && !private {
+		resp.Body.Close()
+		return nil, errors.New("a private page may not embed a public one, which would share its reach")
+	}
+	return resp, err
+}
+
+func (v *Visit) noteBusy(origin string, resp *http.Response) {
+	if Busy(resp.StatusCode) {
+		v.page.Busy(origin, resp.Header)
+	}
+}
+
+// Busy reports whether status asks the client to slow down.
+func Busy(status int) bool {
+	return status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable
+}
+
+// Fetch makes one request, and follows no redirect. It reaches a private
+// address only if the operator named the URL or allowed its origin, and reports
+// whether a named URL was private.
+func (g *Gateway) Fetch(req *http.Request, named bool) (resp *http.Response, private bool, err error) {
+	if named {
+		if resp, private, err = g.fetchNamed(req); !errors.Is(err, ErrPrivate) {
+			return resp, private, err
+		}
+	}
+	resp, err = g.transport(g.allowed[weburl.Origin(req.URL)]).RoundTrip(req)
+	return resp, false, err
+}
+
+func (g *Gateway) transport(private bool) *http.Transport {
+	if private {
+		return g.anywhere
+	}
+	return g.publicOnly
+}
+
+func (g *Gateway) addHeader(req *http.Request) {
+	maps.Copy(req.Header, g.header)
+	if host := g.header.Get("Host"); host != "" {
+		req.Host = host
+	}
+}
+
+// blocks also leaves out prefetches, which are for pages that will not be visited.
+func (g *Gateway) blocks(req *http.Request) bool {
+	return req.Header.Get("Sec-Purpose") != "" ||
+		slices.ContainsFunc(g.block, func(pattern *regexp.Regexp) bool { return pattern.MatchString(req.URL.String()) })
+}
+
+func renderable(resp *http.Response) bool {
+	kind, class := mediaType(resp), resp.StatusCode/100
+	return (kind == "" || kind == "text/html" || kind == "application/xhtml+xml") &&
+		(class == 2 || class == 4) && !Busy(resp.StatusCode) && resp.ContentLength != 0
+}
+
+func mediaType(resp *http.Response) string {
+	kind, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+	return kind
+}
+
+func madeUp(status int) *http.Response {
+	return &http.Response{StatusCode: status, Header: http.Header{"Cache-Control": {"no-store"}}, Body: http.NoBody}
+}

@@ -1,0 +1,127 @@
+package render
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/txtar"
+)
+
+func TestPagesAreComplete(t *testing.T) {
+	t.Parallel()
+	archive, err := txtar.ParseFile("testdata/ready.txtar")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, s, urls := shared(t), newSite(t), map[string]string{}
+	for _, file := range archive.Files {
+		urls[file.Name] = s.page("/"+file.Name, string(file.Data))
+	}
+	together(t, urls, func(t *testing.T, name, url string) {
+		result := good(t, r, url)
+		contains(t, result.HTML, "DONE")
+		warned := strings.Contains(strings.Join(result.Warnings, "\n"), "without end")
+		if endless := name == "endless-feed" || name == "ticker-that-appends"; warned != endless {
+			t.Errorf("warnings: %q", result.Warnings)
+		}
+	})
+}
+
+func TestFailuresDegrade(t *testing.T) {
+	t.Parallel()
+	r, s := shared(t), newSite(t)
+	s.HandleFunc("/cut", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "100000")
+		io.WriteString(w, strings.Repeat("x", 50000))
+	})
+	s.HandleFunc("/drop", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	s.page("/shell.js", "")
+	together(t, map[string]struct{ body, reason string }{
+		"api-error":          {`<script>fetch("/status/500")</script>`, "/status/500 failed: status 500"},
+		"api-missing":        {`<script>fetch("/status/404")</script>`, "/status/404 failed: status 404"},
+		"script-missing":     {`<script src="/status/404"></script>`, "/status/404 failed: status 404"},
+		"style-missing":      {`<link rel=stylesheet href="/status/404">`, "/status/404 failed: status 404"},
+		"script-is-html":     {`<script type=module src="/shell.js"></script>`, "HTML, not a script"},
+		"body-cut-short":     {`<script>fetch("/cut").then((r) => r.text())</script>`, "/cut failed"},
+		"connection-dropped": {`<script>fetch("/drop")</script>`, "/drop failed"},
+		"blank-after-error":  {`<script>null.x</script>`, "shows no text, and threw Uncaught TypeError"},
+		"page-reports-error": {`<meta name=prerender-status-code content=503>`, "status 503"},
+		"reload":             {`<script>location.reload()</script>`, "reloads"},
+	}, func(t *testing.T, name string, c struct{ body, reason string }) {
+		result, err := r.Render(t.Context(), Request{URL: s.page("/"+name, c.body)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		contains(t, strings.Join(result.Degraded, "\n"), c.reason)
+	})
+}
+
+func TestHarmlessFailuresOnlyWarn(t *testing.T) {
+	t.Parallel()
+	r, s, other := shared(t), newSite(t), newSite(t)
+	result := good(t, r, s.page("/third-party", `<script src="`+other.URL+`/status/500"></script>`))
+	contains(t, strings.Join(result.Warnings, "\n"), "status 500")
+
+	result = good(t, r, s.page("/gone", `<meta name=prerender-status-code content=404><script>fetch("/status/404")</script>`))
+	if result.Status != http.StatusNotFound {
+		t.Errorf("status %d", result.Status)
+	}
+}
+
+func TestTimeouts(t *testing.T) {
+	t.Parallel()
+	r, s := start(t, Config{Timeout: 6 * time.Second, WaitFor: "#content"}), newSite(t)
+	const content = "<p id=content>so far</p>"
+	together(t, map[string]struct{ body, degraded, err string }{
+		"request":      {body: content + `<script>fetch("/hang")</script>`, degraded: "waiting for " + s.URL + "/hang"},
+		"never-ready":  {body: content + `<script>prerenderReady = false</script>`, degraded: "waiting for window.prerenderReady"},
+		"no-selector":  {body: "so far", degraded: "waiting for the selector #content"},
+		"endless-loop": {body: `<script>for (;;);</script>`, err: "endless loop"},
+	}, func(t *testing.T, name string, c struct{ body, degraded, err string }) {
+		result, err := r.Render(t.Context(), Request{URL: s.page("/"+name, c.body)})
+		if err != nil {
+			if c.err == "" || !strings.Contains(err.Error(), c.err) {
+				t.Error(err)
+			}
+			return
+		}
+		contains(t, strings.Join(result.Degraded, "\n"), "timed out", c.degraded)
+		contains(t, result.HTML, "so far")
+	})
+	if stats := r.Stats(); stats.BrowserStarts != 1 || stats.Degraded != 3 || stats.Failed != 1 {
+		t.Errorf("stats: %+v", stats)
+	}
+}
+
+func TestSettings(t *testing.T) {
+	t.Parallel()
+	r, s := start(t, Config{WaitFor: "#late", Remove: []string{".ad", "x-card"}, TimerHorizon: time.Millisecond}), newSite(t)
+	result := good(t, r, s.page("/", `<p class=ad>BUY</p><x-card>CARD</x-card>
+		<script>setTimeout(() => document.body.insertAdjacentHTML("beforeend", "<p id=late>DONE"), 500)</script>`))
+	contains(t, result.HTML, "DONE")
+	lacks(t, result.HTML, "BUY", "CARD")
+
+	_, err := New(t.Context(), Config{Remove: []string{"p[["}})
+	if err == nil || !strings.Contains(err.Error(), `"p[[" is not a CSS selector`) {
+		t.Errorf("a bad selector gave: %v", err)
+	}
+}
+
+func TestUnrenderable(t *testing.T) {
+	t.Parallel()
+	r, s := shared(t), newSite(t)
+	for _, req := range []Request{
+		{URL: "file:///nonexistent/brim-test"},
+		{URL: "javascript:alert(1)"},
+		{URL: s.URL, Profile: "watch"},
+		{URL: s.file("/report.pdf", "%PDF", "Content-Type: application/pdf")},
+	} {
+		if _, err := r.Render(t.Context(), req); !errors.Is(err, ErrUnrenderable) {
+			t.Errorf("%+v gave %v", req, err)
+		}
+	}
+}

@@ -1,0 +1,253 @@
+// Package render turns client-rendered pages into HTML, on headless Chromium.
+//
+// It gets its speed from work that it leaves out. Tabs are wiped and reused, so
+// a site's scripts stay compiled, and no frame is ever drawn: an agent in the
+// page stands in for what frames would trigger. The browser reaches the network
+// only through a [gateway.Gateway].
+package render
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/brim/brim/cgroup"
+	"github.com/brim/brim/internal/render/gateway"
+	"github.com/brim/brim/internal/render/weburl"
+)
+
+// Config configures a Renderer. Its zero value has the defaults.
+type Config struct {
+	// Browser is the executable. By default it is looked for on PATH.
+	Browser string
+	// NoSandbox turns Chromium's sandbox off, as it always is for root.
+	NoSandbox bool
+	// BrowserAge and BrowserMemory say when a browser is replaced. The defaults
+	// are an hour, and half of the container's memory.
+	BrowserAge    time.Duration
+	BrowserMemory int64
+
+	// Timeout bounds one page. The default is 30 s.
+	Timeout time.Duration
+	// WaitFor is a selector that must match before a page is complete.
+	WaitFor string
+	// TimerHorizon is the longest timer that is waited for. The default is 2 s.
+	TimerHorizon time.Duration
+	// LazyRounds bounds how often a page is prompted for more. The default is 20.
+	LazyRounds int
+	// Remove lists selectors of elements to leave out.
+	Remove []string
+	// UserAgent replaces that of every profile.
+	UserAgent string
+
+	// OriginRate caps the pages started each second on one origin. The default
+	// is 25.
+	OriginRate float64
+	Network    gateway.Config
+	Logger     *slog.Logger
+
+	// patience is how long the browser may take over a command that involves no
+	// page's code or network.
+	patience time.Duration
+}
+
+// Request names a page to render. It is also the payload of a job.
+type Request struct {
+	URL string `json:"url"`
+	// Profile is desktop, mobile or tablet. The default is desktop.
+	Profile string `json:"profile,omitempty"`
+	// PublicOnly marks a URL that the operator did not choose, such as one from a
+	// public sitemap. It may not be private.
+	PublicOnly bool `json:"public_only,omitempty"`
+	// Follow renders a redirect's target, where the default only reports it.
+	Follow bool `json:"follow,omitempty"`
+}
+
+// Stats counts a Renderer's work so far.
+type Stats struct {
+	Complete       int64 `json:"complete"`
+	Degraded       int64 `json:"degraded"`
+	Failed         int64 `json:"failed"`
+	Browsers       int   `json:"browsers"`
+	BrowserStarts  int64 `json:"browser_starts"`
+	TabsOpened     int64 `json:"tabs_opened"`
+	BrowsersMemory int64 `json:"browsers_memory_bytes"`
+}
+
+// ErrUnrenderable is in the error of a page that no retry would help.
+var ErrUnrenderable = errors.New("cannot be rendered")
+
+const maxRedirects = 10
+
+// Renderer renders pages. It is safe for concurrent use, and runs as many pages
+// at once as it is given.
+type Renderer struct {
+	cfg     Config
+	gateway *gateway.Gateway
+	pool    *pool
+	pacer   *pacer
+
+	complete, degraded, failed atomic.Int64
+}
+
+// New starts a browser and checks the settings against it.
+func New(ctx context.Context, cfg Config) (*Renderer, error) {
+	if err := cfg.fill(); err != nil {
+		return nil, err
+	}
+	network, err := gateway.New(cfg.Network)
+	if err != nil {
+		return nil, err
+	}
+	r := &Renderer{cfg: cfg, gateway: network, pool: newPool(cfg, network), pacer: newPacer(cfg.OriginRate)}
+	if err := r.check(ctx); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (c *Config) fill() (err error) {
+	if c.BrowserMemory == 0 {
+		group, err := cgroup.Self()
+		if err != nil {
+			return err
+		}
+		c.BrowserMemory = cmp.Or(group.Limits().Memory, group.Limits().HostMemory, 8<<30) / 2
+	}
+	c.BrowserAge = cmp.Or(c.BrowserAge, time.Hour)
+	c.Timeout = cmp.Or(c.Timeout, 30*time.Second)
+	c.TimerHorizon = cmp.Or(c.TimerHorizon, 2*time.Second)
+	c.LazyRounds = cmp.Or(c.LazyRounds, 20)
+	c.OriginRate = cmp.Or(c.OriginRate, 25)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.patience = cmp.Or(c.patience, 15*time.Second)
+	c.Browser, err = findBrowser(c.Browser)
+	return err
+}
+
+// check makes a browser that cannot start, or a mistyped selector, one error at
+// the start and not one for each page.
+func (r *Renderer) check(ctx context.Context) error {
+	b, err := r.pool.join(ctx)
+	if err != nil {
+		return err
+	}
+	defer r.pool.leave(b)
+	selectors := r.cfg.Remove
+	if r.cfg.WaitFor != "" {
+		selectors = append([]string{r.cfg.WaitFor}, selectors...)
+	}
+	if len(selectors) == 0 {
+		return nil
+	}
+	t, err := r.pool.openTab(ctx, b, tabKey{profile: DefaultProfile})
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	for _, selector := range selectors {
+		if t.page.Evaluate(ctx, fmt.Sprintf("void document.querySelector(%s)", jsonText(selector)), nil) != nil {
+			return fmt.Errorf("%q is not a CSS selector", selector)
+		}
+	}
+	return nil
+}
+
+// Close ends every browser, and with them any render under way.
+func (r *Renderer) Close() {
+	r.pool.close()
+	r.gateway.Close()
+}
+
+// Stats returns a snapshot of the counters.
+func (r *Renderer) Stats() Stats {
+	stats := r.pool.stats()
+	stats.Complete, stats.Degraded, stats.Failed = r.complete.Load(), r.degraded.Load(), r.failed.Load()
+	return stats
+}
+
+// Render makes one attempt at a page. A result may be degraded; an error means
+// that there is none. It is a [*BackOffError] if the origin was not even asked.
+func (r *Renderer) Render(ctx context.Context, req Request) (*Result, error) {
+	result, err := r.follow(ctx, req)
+	var backOff *BackOffError
+	switch {
+	case errors.As(err, &backOff):
+	case err != nil:
+		r.failed.Add(1)
+	case len(result.Degraded) > 0:
+		r.degraded.Add(1)
+	default:
+		r.complete.Add(1)
+	}
+	return result, err
+}
+
+// target is one URL to load, with the rights that it is loaded under.
+type target struct {
+	url     *url.URL
+	profile string
+	named   bool
+	home    string
+}
+
+func (req Request) target() (target, error) {
+	u, err := weburl.Parse(req.URL)
+	if err != nil {
+		return target{}, err
+	}
+	profile := cmp.Or(req.Profile, DefaultProfile)
+	if _, ok := profiles[profile]; !ok {
+		return target{}, fmt.Errorf("there is no profile %q; choose desktop, mobile or tablet", profile)
+	}
+	return target{url: u, profile: profile, named: !req.PublicOnly, home: weburl.Origin(u)}, nil
+}
+
+func (r *Renderer) follow(ctx context.Context, req Request) (*Result, error) {
+	to, err := req.target()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnrenderable, err)
+	}
+	first, err := r.load(ctx, to)
+	last := first
+	for hops := 0; err == nil && req.Follow && last.Redirect != "" && len(last.Degraded) == 0; hops++ {
+		if hops == maxRedirects {
+			return nil, fmt.Errorf("%w: it redirects more than %d times", ErrUnrenderable, maxRedirects)
+		}
+		if to.url, err = weburl.Parse(last.Redirect); err != nil {
+			return nil, fmt.Errorf("%w: bad redirect: %w", ErrUnrenderable, err)
+		}
+		to.named = last.private // The page chose the target, and not the operator.
+		if last, err = r.load(ctx, to); err != nil {
+			return nil, fmt.Errorf("redirected to %s: %w", to.url, err)
+		}
+		first.followTo(last)
+	}
+	return first, err
+}
+
+func (r *Renderer) load(ctx context.Context, to target) (*Result, error) {
+	origin := weburl.Origin(to.url)
+	if err := r.pacer.wait(ctx, origin); err != nil {
+		return nil, err
+	}
+	t, err := r.pool.acquire(ctx, tabKey{origin, to.profile, to.named})
+	if err != nil {
+		return nil, err
+	}
+	v := newVisit(r, t, to)
+	result, err := v.run(ctx)
+	clean := err == nil && v.wipe(ctx)
+	v.end()
+	r.pool.release(t, clean)
+	if err == nil && len(result.Degraded) == 0 {
+		r.pacer.succeeded(origin)
+	}
+	return result, err
+}

@@ -1,0 +1,214 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/brim/brim/internal/render/gateway"
+)
+
+const (
+	// firstMessage is how long an open stream or socket may keep a page waiting
+	// for a message. It may never send one.
+	firstMessage = time.Second
+	// socketReplies is how many of a socket's messages get that wait for an
+	// answer. A conversation that goes on is a live feed.
+	socketReplies = 10
+	maxFailures   = 20
+)
+
+// request is one that the page has made and that is still open.
+type request struct {
+	url, kind string
+	byWorker  bool
+	began     time.Time
+	// stream says that it stays open by design, so that it is waited for only
+	// until the time in expected.
+	stream   bool
+	expected time.Time
+	sent     int
+}
+
+// failure is a request that did not get what it asked for.
+type failure struct {
+	url, kind, reason string
+	status            int // zero if there was no answer
+	sameOrigin        bool
+}
+
+// requests follows a page's requests. It is safe for concurrent use.
+type requests struct {
+	frameID, origin string
+	fault           func(url string) gateway.Fault
+	changed         chan struct{}
+
+	mu       sync.Mutex
+	open     map[string]*request
+	changes  int
+	failures map[string]failure
+}
+
+func newRequests(frameID, origin string, fault func(string) gateway.Fault) *requests {
+	return &requests{
+		frameID: frameID, origin: origin, fault: fault,
+		changed: make(chan struct{}, 1), open: map[string]*request{}, failures: map[string]failure{},
+	}
+}
+
+// unawaited kinds of request cannot change the document.
+var unawaited = []string{"Ping", "Media", "Prefetch", "CSPViolationReport", "Preflight", "Manifest"}
+
+var streamTypes = []string{"text/event-stream", "multipart/x-mixed-replace"}
+
+func (r *requests) observe(method string, e *event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	req := r.open[e.RequestID]
+	switch {
+	case method == "Network.requestWillBeSent":
+		// A frame's requests are its own affair. A worker's have no frame.
+		if (e.FrameID != r.frameID && e.FrameID != "") || slices.Contains(unawaited, e.Type) || !isWeb(e.Request.URL) {
+			return
+		}
+		r.open[e.RequestID] = &request{url: e.Request.URL, kind: e.Type, byWorker: e.FrameID == "" && e.Type == "Fetch", began: time.Now()}
+	case method == "Network.webSocketCreated":
+		r.open[e.RequestID] = &request{url: e.URL, kind: "WebSocket", began: time.Now()}
+	case req == nil || !r.updateLocked(req, method, e):
+		return
+	}
+	r.changes++
+	select {
+	case r.changed <- struct{}{}:
+	default:
+	}
+}
+
+// updateLocked reports whether the event changed what the page is waiting for.
+func (r *requests) updateLocked(req *request, method string, e *event) bool {
+	switch method {
+	case "Network.responseReceived":
+		r.judgeLocked(req, e)
+		// A response that a worker never reads stays open too.
+		if slices.Contains(streamTypes, e.Response.MimeType) {
+			req.byWorker = false
+		} else if !req.byWorker {
+			return false
+		}
+		req.stream, req.expected = true, time.Now().Add(firstMessage)
+	case "Network.webSocketHandshakeResponseReceived":
+		req.stream, req.expected = true, time.Now().Add(firstMessage)
+	case "Network.webSocketFrameSent":
+		if req.sent++; req.sent > socketReplies {
+			return false
+		}
+		req.expected = time.Now().Add(firstMessage)
+	case "Network.dataReceived", "Network.eventSourceMessageReceived", "Network.webSocketFrameReceived":
+		// An EventSource's first bytes may be only a comment.
+		if req.expected.IsZero() || req.kind == "EventSource" && method == "Network.dataReceived" {
+			return false
+		}
+		req.expected = time.Time{}
+		if req.byWorker {
+			req.expected = time.Now().Add(firstMessage) // It is reading, so more may follow.
+			return false
+		}
+	case "Network.loadingFailed":
+		r.judgeLocked(req, e)
+		fallthrough
+	case "Network.loadingFinished", "Network.webSocketClosed":
+		delete(r.open, e.RequestID)
+	default:
+		return false
+	}
+	return true
+}
+
+// judgeLocked records how a request went. The gateway's account comes first,
+// because the browser hides some statuses and knows no reason for a refusal.
+func (r *requests) judgeLocked(req *request, e *event) {
+	f := failure{url: req.url, kind: req.kind, sameOrigin: strings.HasPrefix(req.url, r.origin+"/")}
+	fault := r.fault(req.url)
+	switch f.status = cmp.Or(fault.Status, e.Response.Status); {
+	case errors.Is(fault.Err, gateway.ErrBlocked):
+		return
+	case fault.Err != nil:
+		f.status, f.reason = 0, fault.Err.Error()
+	case f.status >= http.StatusBadRequest:
+		f.reason = fmt.Sprintf("status %d", f.status)
+	case req.kind == "Script" && e.Response.MimeType == "text/html":
+		f.status, f.reason = 0, "the answer was HTML, not a script"
+	case e.ErrorText == "":
+		delete(r.failures, req.url) // The page may have tried again.
+		return
+	case e.Canceled || e.BlockedReason != "" || req.stream:
+		return // The page, or its own policy, did not want it.
+	default:
+		f.reason = e.ErrorText
+	}
+	if len(r.failures) < maxFailures || f.sameOrigin {
+		r.failures[req.url] = f
+	}
+}
+
+// awaitIdle waits, for at most limit, until the page is waiting for no request.
+// It returns a mark for idleSince.
+func (r *requests) awaitIdle(ctx context.Context, limit time.Duration) (mark int, idle bool) {
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	for expired := false; ; {
+		r.mu.Lock()
+		mark, idle = r.changes, len(r.pendingLocked()) == 0
+		r.mu.Unlock()
+		if idle || expired {
+			return mark, idle
+		}
+		select {
+		case <-r.changed:
+		case <-timer.C:
+			expired = true
+		case <-ctx.Done():
+			return mark, false
+		}
+	}
+}
+
+// idleSince reports whether nothing has happened since awaitIdle returned mark.
+func (r *requests) idleSince(mark int) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.changes == mark
+}
+
+func (r *requests) pendingLocked() (pending []*request) {
+	for _, req := range r.open {
+		if !req.stream || time.Now().Before(req.expected) {
+			pending = append(pending, req)
+		}
+	}
+	return pending
+}
+
+// oldestPending returns the URL that the page has waited for longest, if any.
+func (r *requests) oldestPending() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	pending := r.pendingLocked()
+	if len(pending) == 0 {
+		return ""
+	}
+	return slices.MinFunc(pending, func(a, b *request) int { return a.began.Compare(b.began) }).url
+}
+
+func (r *requests) failed() []failure {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.SortedFunc(maps.Values(r.failures), func(a, b failure) int { return strings.Compare(a.url, b.url) })
+}

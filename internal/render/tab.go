@@ -1,0 +1,137 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/brim/brim/internal/render/cdp"
+	"github.com/brim/brim/internal/render/gateway"
+)
+
+// tabKey says which pages may take turns in a tab. Keeping to one origin means
+// that there is one origin to wipe, and that the cache holds nothing which the
+// next page had no right to fetch.
+type tabKey struct {
+	origin  string
+	profile string
+	named   bool
+}
+
+// tab is a page in a browser context of its own, with its own proxy, so tabs
+// share no cookies, storage or cache.
+type tab struct {
+	key       tabKey
+	browser   *browser
+	port      *gateway.Port
+	contextID string
+	frameID   string
+	page      cdp.Session
+
+	visit   atomic.Pointer[visit]
+	crashed atomic.Bool
+
+	pages     int
+	idleSince time.Time
+}
+
+const blank = "about:blank"
+
+var errCrashed = errors.New("the tab crashed")
+
+// networkSettings keep the browser from holding response bodies for us.
+var networkSettings = cdp.Params{"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1}
+
+var autoAttach = cdp.Params{"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true}
+
+func (p *pool) openTab(ctx context.Context, b *browser, key tabKey) (*tab, error) {
+	port, err := p.gateway.Open()
+	if err != nil {
+		return nil, err
+	}
+	p.tabsOpened.Add(1)
+	t := &tab{key: key, browser: b, port: port, page: b.Session}
+	ctx, cancel := context.WithTimeoutCause(ctx, 4*b.patience, errFrozen)
+	defer cancel()
+	if err := t.open(ctx, p.agent, cmp.Or(p.cfg.UserAgent, profiles[key.profile].userAgent(b.version))); err != nil {
+		t.close()
+		return nil, fmt.Errorf("opening a tab: %w", err)
+	}
+	return t, nil
+}
+
+func (t *tab) open(ctx context.Context, agent, userAgent string) error {
+	b, device := t.browser, profiles[t.key.profile]
+	var made struct{ BrowserContextID, TargetID, SessionID string }
+	proxy := cdp.Params{"proxyServer": t.port.Addr(), "proxyBypassList": "<-loopback>"}
+	if err := b.command("Target.createBrowserContext", proxy, &made, 4*b.patience); err != nil {
+		return err
+	}
+	t.contextID = made.BrowserContextID
+	err := b.Call(ctx, "Target.createTarget", cdp.Params{"url": blank, "browserContextId": t.contextID, "enableBeginFrameControl": true}, &made)
+	if err != nil {
+		return err
+	}
+	if err := b.Call(ctx, "Target.attachToTarget", cdp.Params{"targetId": made.TargetID, "flatten": true}, &made); err != nil {
+		return err
+	}
+	t.frameID, t.page = made.TargetID, b.conn.Session(made.SessionID)
+	t.page.Listen(t.onEvent)
+	return callAll(ctx, t.page, map[string]cdp.Params{
+		"Inspector.enable":                      nil,
+		"Page.enable":                           nil,
+		"Network.enable":                        networkSettings,
+		"Target.setAutoAttach":                  autoAttach,
+		"Page.addScriptToEvaluateOnNewDocument": {"source": agent},
+		"Page.setDownloadBehavior":              {"behavior": "deny"},
+		"Emulation.setUserAgentOverride":        {"userAgent": userAgent},
+		"Emulation.setTouchEmulationEnabled":    {"enabled": device.touch},
+		"Emulation.setDeviceMetricsOverride": {
+			"width": device.width, "height": device.height, "deviceScaleFactor": device.scale, "mobile": device.touch,
+			"screenWidth": device.width, "screenHeight": device.height,
+		},
+	})
+}
+
+func (t *tab) onEvent(method string, params json.RawMessage) {
+	if method == "Inspector.targetCrashed" {
+		t.crashed.Store(true)
+	}
+	if v := t.visit.Load(); v != nil {
+		v.onEvent(method, params)
+	}
+}
+
+// clear removes what a page that has been left may have stored.
+func (t *tab) clear(ctx context.Context) error {
+	return callAll(ctx, t.page, map[string]cdp.Params{
+		"Storage.clearDataForOrigin":  {"origin": t.key.origin, "storageTypes": "all"},
+		"Network.clearBrowserCookies": nil,
+		"Page.resetNavigationHistory": nil,
+	})
+}
+
+// close discards the tab's context, with its process and all that it stored.
+func (t *tab) close() {
+	t.page.Listen(nil)
+	t.port.Close()
+	if t.contextID != "" {
+		// If this fails, the browser is dead or has just been killed.
+		_ = t.browser.command("Target.disposeBrowserContext", cdp.Params{"browserContextId": t.contextID}, nil, t.browser.patience)
+	}
+}
+
+// callAll runs commands whose order does not matter, in one round trip.
+func callAll(ctx context.Context, session cdp.Session, commands map[string]cdp.Params) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for method, params := range commands {
+		group.Go(func() error { return session.Call(ctx, method, params, nil) })
+	}
+	return group.Wait()
+}

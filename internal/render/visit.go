@@ -1,0 +1,215 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/brim/brim/internal/render/cdp"
+	"github.com/brim/brim/internal/render/gateway"
+)
+
+var (
+	errTimeout  = errors.New("timed out")
+	errRedirect = errors.New("redirected by a script")
+	errLeft     = errors.New("the page replaced itself with something that is not a web page")
+)
+
+// visit is one page's stay in a tab, from navigation to wipe.
+type visit struct {
+	renderer *Renderer
+	tab      *tab
+	to       target
+	requests *requests
+	network  *gateway.Visit
+
+	// ctx ends when the page is done with, for whatever reason.
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	// arrived is closed when the page is in the tab, and left when it is out again.
+	arrived, left chan struct{}
+	// stained says that the page left something where a wipe does not reach.
+	stained atomic.Bool
+
+	// Only the goroutine that delivers events touches these.
+	requested bool
+	commits   int
+
+	mu       sync.Mutex
+	redirect string
+	workers  map[string]worker
+}
+
+func newVisit(r *Renderer, t *tab, to target) *visit {
+	return &visit{
+		renderer: r, tab: t, to: to,
+		arrived: make(chan struct{}), left: make(chan struct{}), workers: map[string]worker{},
+	}
+}
+
+func (v *visit) run(ctx context.Context) (*Result, error) {
+	result := newResult(v.to)
+	defer result.finish()
+	v.ctx, v.stop = context.WithCancelCause(ctx)
+	defer v.stop(nil)
+	v.network = v.tab.port.Begin(v.ctx, gateway.Page{
+		Named:   v.to.named,
+		Home:    v.to.home,
+		Leaving: func() bool { return v.tab.browser.ping() != nil || v.ctx.Err() != nil },
+		Busy: func(origin string, header http.Header) {
+			if origin == v.tab.key.origin {
+				v.renderer.pacer.backOff(origin, header.Get("Retry-After"))
+			}
+		},
+	})
+	v.requests = newRequests(v.tab.frameID, v.tab.key.origin, v.network.Fault)
+	v.tab.visit.Store(v)
+	timed, cancel := context.WithTimeoutCause(v.ctx, v.renderer.cfg.Timeout, errTimeout)
+	defer cancel()
+
+	err := v.navigate(timed)
+	document := v.network.Document()
+	result.Timings.Document = result.elapsed()
+	if err == nil && document.Withheld {
+		return result, result.fromWithheld(document)
+	}
+	if errors.Is(err, errTimeout) {
+		return nil, fmt.Errorf("no answer within %s", v.renderer.cfg.Timeout)
+	}
+	var page *snapshot
+	if err == nil {
+		page, err = v.await(timed)
+	}
+	if errors.Is(err, errTimeout) {
+		page, err = v.salvage(result)
+	}
+	if cause := context.Cause(v.ctx); cause != nil {
+		err = cause
+	}
+
+	result.fromDocument(document)
+	switch {
+	case errors.Is(err, errRedirect):
+		v.stained.Store(true) // Its navigation may still be under way.
+		v.mu.Lock()
+		result.redirectTo(v.redirect, http.StatusFound, "script")
+		v.mu.Unlock()
+	case err != nil:
+		return nil, err
+	case page == nil:
+		return nil, errors.New("the page broke the script that takes its snapshot")
+	case page.TooLarge:
+		return nil, fmt.Errorf("%w: its HTML is over %d MiB", ErrUnrenderable, maxSnapshot>>20)
+	default:
+		result.fromSnapshot(page)
+	}
+	result.addFailures(v.requests.failed())
+	return result, nil
+}
+
+// navigate returns once the page's document is in the tab, or will not be.
+func (v *visit) navigate(ctx context.Context) error {
+	var reply struct{ ErrorText string }
+	if err := v.tab.page.Call(ctx, "Page.navigate", cdp.Params{"url": v.to.url.String()}, &reply); err != nil {
+		return err
+	}
+	switch {
+	case v.network.Document().Withheld:
+		return nil
+	case reply.ErrorText == "net::ERR_UNSAFE_PORT":
+		return fmt.Errorf("%w: browsers refuse port %s", ErrUnrenderable, v.to.url.Port())
+	case reply.ErrorText != "":
+		return fmt.Errorf("the browser could not load it: %s", reply.ErrorText)
+	}
+	return v.waitFor(ctx, v.arrived)
+}
+
+func (v *visit) waitFor(ctx context.Context, event <-chan struct{}) error {
+	select {
+	case <-event:
+		return nil
+	case <-v.tab.browser.conn.Closed():
+		return cdp.ErrClosed
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// await returns the page's snapshot once it has nothing left to do.
+//
+// The page's thread reports its requests and answers these calls over one
+// ordered channel. So if it says that it is at rest, and no request began or
+// ended since before it was asked, that is true however slowly it ran.
+func (v *visit) await(ctx context.Context) (page *snapshot, err error) {
+	const grace = time.Second // for a page that says it is ready, but is still busy
+	for page == nil && err == nil {
+		mark, settled := v.requests.awaitIdle(ctx, grace)
+		if settled {
+			if err := v.tab.page.Evaluate(ctx, "__brim.settle()", &settled); err != nil {
+				return nil, err
+			}
+		}
+		if !settled {
+			err = v.tab.page.Evaluate(ctx, "__brim.declaredReady() ? __brim.snapshot() : null", &page)
+		} else if v.workersAtRest(ctx) && v.requests.idleSince(mark) {
+			err = v.tab.page.Evaluate(ctx, "__brim.advance()", &page)
+		}
+	}
+	return page, err
+}
+
+// workersAtRest waits for each worker to finish what it is doing, then for the
+// page to deal with what they sent it, and reports whether that was all.
+func (v *visit) workersAtRest(ctx context.Context) bool {
+	workers := v.workerSessions()
+	for _, worker := range workers {
+		ctx, cancel := context.WithCancel(ctx)
+		stop := context.AfterFunc(worker.alive, cancel) // One that ends meanwhile never answers.
+		_ = worker.Evaluate(ctx, "new Promise((resolve) => setTimeout(resolve))", nil)
+		stop()
+		cancel()
+	}
+	settled := true
+	return len(workers) == 0 || v.tab.page.Evaluate(ctx, "__brim.settle()", &settled) == nil && settled
+}
+
+// salvage takes what there is of a page that ran out of time.
+func (v *visit) salvage(result *Result) (page *snapshot, err error) {
+	cfg := v.renderer.cfg
+	v.stained.Store(true)
+	waitingFor := v.requests.oldestPending()
+	stuck := fmt.Errorf("timed out after %s, and its script does not yield (an endless loop?)", cfg.Timeout)
+	ctx, cancel := context.WithTimeoutCause(v.ctx, min(cfg.patience/3, cfg.Timeout), stuck)
+	defer cancel()
+	if err := v.tab.page.Evaluate(ctx, "__brim.snapshot()", &page); err != nil || page == nil {
+		return nil, err
+	}
+	result.degrade("timed out after %s waiting for %s", cfg.Timeout, cmp.Or(waitingFor, page.WaitingFor, "the page to come to rest"))
+	return page, nil
+}
+
+// end stops following the page.
+func (v *visit) end() {
+	v.tab.visit.Store(nil)
+	for _, worker := range v.workerSessions() {
+		worker.Listen(nil)
+	}
+}
+
+// wipe readies the tab for another page, and reports whether it could.
+func (v *visit) wipe(ctx context.Context) bool {
+	if v.network.Document().Withheld {
+		return true
+	}
+	clean := func() bool { return !v.stained.Load() && !v.network.ServiceWorker() && !v.tab.crashed.Load() }
+	ctx, cancel := context.WithTimeout(ctx, v.renderer.cfg.patience/3)
+	defer cancel()
+	// The page must be gone first, or it could write again.
+	return clean() && v.tab.page.Call(ctx, "Page.navigate", cdp.Params{"url": blank}, nil) == nil &&
+		v.waitFor(ctx, v.left) == nil && v.tab.clear(ctx) == nil && clean()
+}

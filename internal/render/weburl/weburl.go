@@ -1,0 +1,71 @@
+// Package weburl gives each web address one spelling, so that addresses can be
+// compared and used as keys.
+package weburl
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/url"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"golang.org/x/net/idna"
+)
+
+// MaxLength is the length of the longest URL accepted. Sitemaps allow 2,048.
+const MaxLength = 8192
+
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
+// strayPercent matches a percent sign that starts no escape. Browsers allow
+// one, and net/url does not.
+var strayPercent = regexp.MustCompile(`%([^[:xdigit:]]|[[:xdigit:]][^[:xdigit:]]|[[:xdigit:]]?$)`)
+
+// Parse reads an absolute http or https URL. It puts the host in lower-case
+// ASCII, drops a default port, resolves dot segments and escapes the query.
+func Parse(raw string) (*url.URL, error) {
+	if len(raw) > MaxLength {
+		return nil, fmt.Errorf("the URL %.60q… is longer than %d bytes", raw, MaxLength)
+	}
+	u, err := url.Parse(strayPercent.ReplaceAllString(strings.TrimSpace(raw), "%25$1"))
+	if err != nil || defaultPorts[u.Scheme] == "" || u.Hostname() == "" {
+		return nil, fmt.Errorf("%.200q is not a web address; write it in full, as in https://example.com/page", raw)
+	}
+	if u.User != nil {
+		return nil, fmt.Errorf("%s holds credentials; send them with --header 'Authorization: …'", u.Redacted())
+	}
+	if strings.ContainsFunc(u.Host, func(r rune) bool { return r > unicode.MaxASCII }) {
+		host, err := idna.Lookup.ToASCII(u.Hostname())
+		if err != nil {
+			return nil, fmt.Errorf("%q has a bad host name: %w", raw, err)
+		}
+		u.Host = net.JoinHostPort(host, cmp.Or(u.Port(), defaultPorts[u.Scheme]))
+	}
+	u = u.ResolveReference(u)
+	u.Host = host(u)
+	u.Path = cmp.Or(u.Path, "/")
+	u.RawQuery = unsafeInQuery.ReplaceAllStringFunc(u.RawQuery, url.PathEscape)
+	return u, nil
+}
+
+var unsafeInQuery = regexp.MustCompile(`[^!#-;=?-~]`)
+
+// Origin returns u's scheme, host and port, as in https://example.com:8443.
+func Origin(u *url.URL) string {
+	return u.Scheme + "://" + host(u)
+}
+
+func host(u *url.URL) string {
+	return strings.TrimSuffix(strings.ToLower(u.Host), ":"+defaultPorts[u.Scheme])
+}
+
+// ParseOrigin reads an origin, which has no path.
+func ParseOrigin(raw string) (string, error) {
+	u, err := Parse(raw)
+	if err != nil || u.RequestURI() != "/" {
+		return "", fmt.Errorf("%q is not an origin; write a scheme and a host, as in https://example.com", raw)
+	}
+	return Origin(u), nil
+}
