@@ -107,6 +107,14 @@ func (d *Dispatcher) Finish(f *Flight, outcome Outcome) {
 	d.scheduler.finish(f, outcome, now)
 }
 
+// SetMaxInflight changes the ceiling.
+func (d *Dispatcher) SetMaxInflight(limit int) {
+	now := d.lock()
+	defer d.unlock(now)
+	d.scheduler.ceiling.limit = limit
+	d.scheduler.advance(now)
+}
+
 // HoldForMemory says whether memory is near its limit. While it is, only one
 // request for each worker runs at a time.
 func (d *Dispatcher) HoldForMemory(hold bool) {

@@ -40,19 +40,19 @@ const (
 
 // Flight is one request's passage, from the queue to the end of its reply.
 type Flight struct {
-	request  Request
-	route    *route
-	state    flightState
-	since    time.Duration // when it arrived, or once running, when it started
-	inOrder  link[Flight]  // in its line, then under the ceiling
-	decided  chan struct{} // made only if it has to wait
-	deadline time.Duration
+	request Request
+	route   *route
+	state   flightState
+	since   time.Duration // when it arrived, or once running, when it started
+	inOrder link[Flight]  // in its line, then under the ceiling
+	decided chan struct{} // made only if it has to wait
 
 	leaf   *share
 	inLeaf link[Flight]
 	work   time.Duration // its cost while queued, or zero if that is only a guess
 
 	worker          *Worker
+	inWorker        link[Flight]
 	waited          time.Duration
 	contended       bool
 	cost            time.Duration

@@ -10,10 +10,9 @@ const (
 	// after that, it grows by another floodGrowth of work for every CPU.
 	burstTime   = 300 * time.Millisecond
 	floodGrowth = 1500 * time.Millisecond
-	// A line is also flooded when it has kept requests waiting longWait for all
-	// of longWaitTime, whatever they wait for.
-	longWait     = 2 * time.Second
-	longWaitTime = 4 * time.Second
+	// A line is also flooded when its requests wait longWait, for whatever reason,
+	// and it is no shorter after another longWait.
+	longWait = 2 * time.Second
 	// floodMemory is how long a line stays flooded after its last refusal.
 	floodMemory = 3 * time.Second
 
@@ -49,25 +48,37 @@ type line struct {
 	floodedUntil time.Duration
 	busySince    time.Duration
 	leastWork    time.Duration // since the burst arrived
-	promptAt     time.Duration // when the oldest request last had waited under longWait
+	markedAt     time.Duration // when the wait was last short, or the line last shorter
+	markedLen    int
+}
+
+// restart forgets how the line came to be as it is.
+func (l *line) restart(now time.Duration) {
+	l.busySince, l.leastWork, l.markedAt, l.markedLen = now, l.work, now, l.flights.len
 }
 
 // review decides whether the line is flooded, given the CPUs that serve it.
-func (l *line) review(now time.Duration, cpus int, maxWait time.Duration) {
-	oldest := l.flights.first()
-	if oldest == nil || now-oldest.since < longWait {
-		l.promptAt = now
-	}
-	if oldest == nil || now-l.busySince < burstTime {
-		l.leastWork = l.work
-	} else {
-		l.leastWork = min(l.leastWork, l.work)
-		capacity := time.Duration(cpus)
-		if l.work-l.leastWork > floodGrowth*capacity || l.work > maxWait*capacity || now-l.promptAt > longWaitTime {
+func (l *line) review(now time.Duration, cpus int) {
+	if oldest := l.flights.first(); oldest != nil {
+		if l.leastWork = min(l.leastWork, l.work); now-l.busySince < burstTime {
+			l.leastWork = l.work
+		}
+		if now-oldest.since < longWait || l.flights.len < max(l.markedLen-cpus, 4*cpus) {
+			l.markedAt, l.markedLen = now, l.flights.len
+		}
+		if l.work-l.leastWork > floodGrowth*time.Duration(cpus) || now-l.markedAt > longWait {
 			l.floodedUntil = now + floodMemory
 		}
 	}
 	l.flooded = now < l.floodedUntil
+}
+
+// patience returns how long f, which is in the line, may wait.
+func (l *line) patience(f *Flight, maxWait time.Duration) time.Duration {
+	if !l.flooded {
+		return maxWait
+	}
+	return min(max(standings[f.request.Standing].floodWait, 2*f.work), maxWait)
 }
 
 // queue is every request that waits.
@@ -90,7 +101,7 @@ func (q *queue) add(f *Flight, now time.Duration) *share {
 	}
 	l := &q.lines[class][standing]
 	if l.flights.len == 0 {
-		l.busySince, l.promptAt, l.leastWork = now, now, 0
+		l.restart(now)
 		if l.callers == nil {
 			l.callers = map[uint64]*share{}
 		}
@@ -123,23 +134,24 @@ func (q *queue) remove(f *Flight) {
 
 // review updates every line. One that stands behind a flooded line gets so
 // little that it is treated as flooded too.
-func (q *queue) review(now time.Duration, cpus int, maxWait time.Duration) {
+func (q *queue) review(now time.Duration, cpus int) {
 	for class := range q.lines {
 		behindFlood := false
 		for i := range q.lines[class] {
 			l := &q.lines[class][i]
-			l.review(now, cpus, maxWait)
+			l.review(now, cpus)
 			l.flooded = l.flooded || behindFlood
 			behindFlood = l.flooded
 		}
 	}
 }
 
-// overfull reports whether a route in a flooded line holds more than will be
-// served.
-func overfull(route *share, cpus int) bool {
-	return route.line.flooded &&
-		(route.count > floodCount || route.count > 2*cpus && route.work > floodWork*time.Duration(cpus))
+// overfull reports whether a route holds more than will be served.
+func overfull(route *share, cpus int, maxWait time.Duration) bool {
+	if !route.line.flooded {
+		return route.work > maxWait*time.Duration(cpus) && route.count > 2*cpus
+	}
+	return route.count > floodCount || route.work > floodWork*time.Duration(cpus) && route.count > 2*cpus
 }
 
 // oldestFirst visits each line's requests in order of arrival, until visit

@@ -42,15 +42,15 @@ func newScheduler(cfg Config, decide func(*Flight)) *scheduler {
 }
 
 func (s *scheduler) addWorker(w *Worker, now time.Duration) {
-	if !s.opened {
-		// Waiting for the first worker is no sign of overload.
-		s.opened = true
+	if len(s.workers) == 0 {
+		// Having waited for a worker is no sign of overload.
 		s.queue.oldestFirst(func(f *Flight) bool {
-			f.since, f.deadline = now, now+s.maxWait
-			f.leaf.line.busySince, f.leaf.line.promptAt = now, now
+			f.since = now
+			f.leaf.line.restart(now)
 			return true
 		})
 	}
+	s.opened = true
 	s.workers = append(s.workers, w)
 	s.advance(now)
 }
@@ -74,16 +74,8 @@ func (s *scheduler) arrive(f *Flight, now time.Duration) {
 
 	route := s.queue.add(f, now)
 	s.review(now)
-	f.deadline = now + s.maxWait
-	if route.line.flooded {
-		f.deadline = now + min(standings[f.request.Standing].floodWait, s.maxWait)
-	}
-	// Two leave for each that arrives, so what a flood left behind soon goes,
-	// but what a burst left behind is still served.
-	for range 2 {
-		if overfull(route, s.width()) {
-			s.refuse(route.victim(), now)
-		}
+	for len(s.workers) > 0 && overfull(route, s.width(), s.maxWait) {
+		s.refuse(route.victim(), now)
 	}
 	if s.queue.len() > maxQueued {
 		s.refuse(s.queue.root.victim(), now)
@@ -124,7 +116,7 @@ func (s *scheduler) advance(now time.Duration) {
 	s.review(now)
 	if s.opened {
 		s.queue.oldestFirst(func(f *Flight) bool {
-			late := now >= f.deadline
+			late := now-f.since >= f.leaf.line.patience(f, s.maxWait)
 			if late {
 				s.refuse(f, now)
 			}
@@ -145,8 +137,8 @@ func (s *scheduler) advance(now time.Duration) {
 }
 
 func (s *scheduler) review(now time.Duration) {
-	if s.opened {
-		s.queue.review(now, s.width(), s.maxWait)
+	if len(s.workers) > 0 {
+		s.queue.review(now, s.width())
 	}
 }
 
@@ -264,7 +256,11 @@ func (s *scheduler) start(f *Flight, w *Worker, now time.Duration) {
 }
 
 func (s *scheduler) refuse(f *Flight, now time.Duration) {
-	f.leaf.line.floodedUntil, f.route.contendedUntil = now+floodMemory, now+floodMemory
+	// What is cut from a burst as it arrives does not make it a flood.
+	if l := f.leaf.line; l.flooded || now-l.busySince >= burstTime {
+		l.floodedUntil = now + floodMemory
+	}
+	f.route.contendedUntil = now + floodMemory
 	s.queue.remove(f)
 	f.state = refused
 	s.tallies.Refused++

@@ -33,9 +33,8 @@ type Meter interface {
 //  1. Requests start no faster than the worker can compute them, even those
 //     that first wait for an upstream and compute later.
 //  2. A request that ends early returns the rest of its booking.
-//  3. CPU that no request accounts for counts as backlog, until the worker rests
-//     or answers its newest request, so a low estimate cannot build a queue
-//     inside the worker.
+//  3. CPU time that replies do not account for stops the clock and counts as
+//     backlog, so a low estimate cannot build a queue inside the worker.
 type Worker struct {
 	// Value is the caller's own record of the worker.
 	Value any
@@ -43,25 +42,26 @@ type Worker struct {
 	index     int
 	meter     Meter
 	downUntil time.Duration
+	startedAt time.Duration // its latest request
 
-	lanes []lane
-	width width
-	clock time.Duration
-
-	flights int
-	newest  *Flight
+	lanes   []lane
+	width   width
+	clock   time.Duration
+	flights list[Flight]
 	open    time.Duration // expected cost of the flights
-	owed    time.Duration // the part of that not yet seen on the meter; negative after an overrun
+
+	unanswered time.Duration // CPU used since it last rested, less the cost of the replies
+	overrun    time.Duration // CPU used beyond what could be unanswered
+	deferred   time.Duration // booked time that passed at rest, and so is still to be computed
 
 	cpu      time.Duration // the meter at lookedAt
 	lookedAt time.Duration
 	nextLook time.Duration
 	resting  bool
 	restedAt time.Duration
-	slipped  time.Duration // cost sent since the last look because the worker was resting
+	slipped  time.Duration // cost sent since the last look
 
-	startedAt time.Duration
-	window    window
+	window window
 }
 
 type lane struct {
@@ -91,22 +91,18 @@ func (w *Worker) booked() (total time.Duration, lanes int) {
 
 // backlog returns the lane that will be free first, and how soon.
 func (w *Worker) backlog() (first int, wait time.Duration) {
-	booked, _ := w.booked()
-	// What is owed but no longer booked was put off while the worker rested.
-	deferred := (w.owed - booked) / time.Duration(len(w.lanes))
 	for i, l := range w.lanes {
-		// A render's reply is awaited, unless the worker has been idle for part
-		// of it: an event loop that is handed the next render holds back the
-		// reply to this one.
-		var doubt time.Duration
-		if l.last != nil && !w.resting {
-			doubt = min(l.last.cost/2, lead+3*time.Millisecond)
+		d := max(l.freeAt-w.clock, 0)
+		// An event loop that is handed the next render holds back its reply to
+		// this one. So the reply is awaited, unless that would leave the worker idle.
+		if l.last != nil && l.last.cost >= heavyCost && !w.resting && w.deferred < clockTick {
+			d += 2 * lead
 		}
-		if d := max(l.freeAt-w.clock, 0) + max(doubt-deferred, 0); i == 0 || d < wait {
+		if i == 0 || d < wait {
 			first, wait = i, d
 		}
 	}
-	return first, wait
+	return first, wait + w.overrun/time.Duration(len(w.lanes))
 }
 
 // canStart reports whether the worker can start a request now. A light one may
@@ -116,14 +112,14 @@ func (w *Worker) canStart(now time.Duration, heavy bool) bool {
 		return false
 	}
 	_, wait := w.backlog()
-	return wait <= lead || !heavy && w.resting && w.slipped < lead
+	return wait <= lead || !heavy && w.resting
 }
 
 // load orders the workers that can start a request. Counting flights steers
 // requests away from a worker that looks idle because it is blocked.
 func (w *Worker) load() time.Duration {
 	booked, _ := w.booked()
-	return booked + max(-w.owed, 0) + time.Duration(w.flights)*time.Millisecond
+	return booked + w.overrun + time.Duration(w.flights.len)*time.Millisecond
 }
 
 // look reads the meter, unless it has just been read.
@@ -135,23 +131,19 @@ func (w *Worker) look(now time.Duration) {
 	cpu := max(w.meter.CPU(), w.cpu)
 	used := cpu - w.cpu
 	booked, lanes := w.booked()
-	idle := w.flights == 0 && booked == 0
+	busy := time.Duration(max(lanes, 1))
+	idle := w.flights.len == 0 && booked == 0
 	resting := idle || w.meter.Running() < w.width.proven
 
-	switch {
-	case resting || w.resting:
+	if resting || w.resting {
 		w.clock += elapsed
-	case w.owed > booked && now-w.restedAt > time.Second:
-		// Deferred work that never leaves the worker idle is a queue inside it.
-		// Running the clock slow lets that queue drain.
-		w.clock += used * 9 / 10 / time.Duration(max(lanes, 1))
-	default:
-		w.clock += used / time.Duration(max(lanes, 1))
+		w.deferred = min(w.deferred+max(min(elapsed*busy, booked)-used, 0), w.open)
+		w.unanswered += used
+	} else {
+		w.clock += w.account(used, now) / busy
 	}
-	w.owed -= used
 	if resting {
-		w.restedAt = now
-		w.forgiveOverrun()
+		w.restedAt, w.unanswered, w.overrun = now, 0, 0
 	}
 	if idle && w.resting {
 		// Timers and collections between requests are no route's cost.
@@ -161,19 +153,37 @@ func (w *Worker) look(now time.Duration) {
 	w.scheduleLook(now)
 }
 
+// account returns how much of the CPU time used counts against bookings.
+func (w *Worker) account(used, now time.Duration) time.Duration {
+	var largest time.Duration
+	for f := range w.flights.all(false) {
+		largest = max(largest, f.cost)
+	}
+	// Each lane can be in the middle of one request.
+	room := largest*time.Duration(len(w.lanes)) - w.unanswered
+	if w.flights.len == 0 {
+		room = used // only abandoned requests are left, and they will never answer
+	}
+	accounted := min(used, max(room, 0))
+	w.unanswered += accounted
+	w.overrun = max(w.overrun+(used-accounted)-accounted, 0)
+
+	// Deferred work that never lets the worker rest has become a queue inside it.
+	// The clock runs slower the longer that lasts, so that the queue drains.
+	slowing := min(float64(now-w.restedAt)/float64(10*time.Second), 0.25)
+	drained := min(time.Duration(slowing*float64(accounted)), w.deferred)
+	w.deferred -= drained
+	return accounted - drained
+}
+
 func (w *Worker) scheduleLook(now time.Duration) {
 	_, wait := w.backlog()
 	w.nextLook = now + min(max(wait/4, minLook), maxLook)
 }
 
-func (w *Worker) forgiveOverrun() {
-	booked, _ := w.booked()
-	w.owed = max(w.owed, booked)
-}
-
 func (w *Worker) start(f *Flight, now time.Duration) {
 	w.look(now)
-	if w.flights == 0 && len(w.window.ended) == 0 {
+	if w.flights.len == 0 && len(w.window.ended) == 0 {
 		w.window.openedAt = now
 	}
 	f.lane, _ = w.backlog()
@@ -181,10 +191,9 @@ func (w *Worker) start(f *Flight, now time.Duration) {
 	l.freeAt = max(l.freeAt, w.clock) + f.cost
 	l.last, f.bookedUntil = f, l.freeAt
 
-	w.flights++
-	w.newest, w.startedAt = f, now
+	w.flights.pushBack(&f.inWorker, f)
 	w.open += f.cost
-	w.owed += f.cost
+	w.startedAt = now
 	if w.slipped += f.cost; w.slipped >= lead {
 		w.resting = false
 	}
@@ -192,11 +201,16 @@ func (w *Worker) start(f *Flight, now time.Duration) {
 }
 
 func (w *Worker) finish(f *Flight, outcome Outcome, now time.Duration) {
-	if w.flights > 1 || outcome == Abandoned {
+	if w.flights.len > 1 || outcome == Abandoned {
 		w.look(now) // what f used must not be taken from the others' bookings
 	}
-	w.flights--
+	if w.flights.back.owner == f && f.since == w.startedAt || w.flights.len == 1 {
+		w.overrun = 0 // it has got through all that it was sent
+	}
+	w.flights.remove(&f.inWorker)
 	w.open -= f.cost
+	w.deferred = min(w.deferred, w.open)
+	w.unanswered = max(w.unanswered-f.cost, -2*clockTick) // the meter may not show f yet
 	if f.lane < len(w.lanes) {
 		l := &w.lanes[f.lane]
 		// A caller who leaves does not stop the render, so that booking stands.
@@ -208,10 +222,6 @@ func (w *Worker) finish(f *Flight, outcome Outcome, now time.Duration) {
 		}
 	}
 	w.look(now)
-	w.owed = min(w.owed, w.open)
-	if w.newest == f || w.owed >= 0 || w.flights == 0 {
-		w.forgiveOverrun()
-	}
 
 	if outcome == Unreached {
 		w.downUntil = now + downTime

@@ -27,12 +27,10 @@ type Backend struct {
 	streams    context.Context // ends when sockets and event streams must
 	cutStreams context.CancelFunc
 
-	mu          sync.Mutex // guards the rest
-	exchanges   int
-	unanswered  int
-	silentSince time.Time
-	draining    bool
-	drained     chan struct{}
+	mu        sync.Mutex // guards the rest
+	exchanges int
+	draining  bool
+	drained   chan struct{}
 }
 
 // Add starts sending requests to the worker at addr, whose processes pids lists.
@@ -52,10 +50,12 @@ func (p *Proxy) allBackends() []*Backend {
 	return slices.Collect(maps.Keys(p.backends))
 }
 
-// Drain stops sending requests to b, and returns when those inside it are done
-// or ctx ends.
+// Withdraw stops dispatching requests to b.
+func (b *Backend) Withdraw() { b.proxy.dispatcher.Remove(b.worker) }
+
+// Drain withdraws b, and returns when the requests inside it are done or ctx ends.
 func (b *Backend) Drain(ctx context.Context) {
-	b.proxy.dispatcher.Remove(b.worker)
+	b.Withdraw()
 	b.mu.Lock()
 	if !b.draining && b.exchanges == 0 {
 		close(b.drained)
@@ -78,19 +78,7 @@ func (b *Backend) Drain(ctx context.Context) {
 	delete(b.proxy.backends, b)
 }
 
-// Silent returns how long b has left requests unanswered without any sign of
-// life. A caller's giving up does not reset it.
-func (b *Backend) Silent() time.Duration {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.silentSince.IsZero() {
-		return 0
-	}
-	return time.Since(b.silentSince)
-}
-
-// enter reports whether an exchange may begin. If so, it must call heard and
-// then leave.
+// enter reports whether an exchange may begin. If so, it must call leave.
 func (b *Backend) enter() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -98,24 +86,7 @@ func (b *Backend) enter() bool {
 		return false
 	}
 	b.exchanges++
-	b.unanswered++
-	if b.silentSince.IsZero() {
-		b.silentSince = time.Now()
-	}
 	return true
-}
-
-// heard ends an exchange's wait for a reply, and says whether the worker stirred.
-func (b *Backend) heard(stirred bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.unanswered--
-	switch {
-	case stirred && b.unanswered == 0:
-		b.silentSince = time.Time{}
-	case stirred:
-		b.silentSince = time.Now()
-	}
 }
 
 func (b *Backend) leave() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/brim/brim/internal/dispatch"
@@ -46,7 +45,6 @@ func (x *exchange) forward(flight *dispatch.Flight) error {
 	defer x.backend.leave()
 
 	reply, err := x.ask()
-	x.backend.heard(!errors.Is(err, os.ErrDeadlineExceeded))
 	if err == nil {
 		err = x.relay(reply)
 	}

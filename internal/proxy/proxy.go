@@ -122,6 +122,9 @@ func (p *Proxy) Shutdown(ctx context.Context) error {
 // than not.
 func (p *Proxy) Saturated() bool { return p.dispatcher.Stats().Limit == dispatch.CPU }
 
+// SetMaxInflight changes the ceiling.
+func (p *Proxy) SetMaxInflight(limit int) { p.dispatcher.SetMaxInflight(limit) }
+
 // HoldForMemory says whether memory is near its limit. While it is, requests wait.
 func (p *Proxy) HoldForMemory(hold bool) { p.dispatcher.HoldForMemory(hold) }
 

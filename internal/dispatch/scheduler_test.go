@@ -1,0 +1,214 @@
+package dispatch
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+const (
+	warm = 3 * time.Second
+	span = 20 * time.Second
+)
+
+func perSecond(count int) float64 { return float64(count) / span.Seconds() }
+
+func TestOverloadKeepsWorkersFullAndAnswersPrompt(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		page   page
+		spread bool
+		median time.Duration
+	}{
+		{"costly", costly, false, 180 * ms},
+		{"cheap", cheap, false, 15 * ms},
+		{"costs vary", page{cpu: 40 * ms}, true, 100 * ms},
+		{"fetches then renders", page{before: 200 * ms, cpu: 60 * ms}, false, 500 * ms},
+		{"fetches briefly", page{before: 10 * ms, cpu: 40 * ms}, false, 320 * ms},
+		{"renders then waits", page{cpu: 60 * ms, after: 200 * ms}, false, 350 * ms},
+	} {
+		for _, times := range []float64{2, 10} {
+			t.Run(fmt.Sprintf("%s at %vx", c.name, times), func(t *testing.T) {
+				capacity := 2 / c.page.cpu.Seconds()
+				w, s := twoWorkers(t), &source{path: "/item/%d", page: c.page, spread: c.spread, rate: times * capacity}
+				w.run(warm, span, s)
+				used := (w.servers[0].used + w.servers[1].used).Seconds() / 2 / (warm + span).Seconds()
+				atLeast(t, "use of the CPUs", used, 0.94) // learning included
+				atLeast(t, "answers within 1 s", s.within(time.Second), len(s.latencies)*97/100)
+				atMost(t, "median", s.percentile(50), c.median)
+				atMost(t, "slowest refusal", s.slowestRefusal, 2100*ms)
+			})
+		}
+	}
+}
+
+func mix(scale float64, caller uint64) (a, b, c *source) {
+	return &source{path: "/costly/%d", page: costly, rate: 50 * scale, caller: caller},
+		&source{path: "/cheap/%d", page: cheap, rate: 100 * scale, caller: caller},
+		&source{path: "/waiting/%d", page: waiting, rate: 50 * scale, caller: caller}
+}
+
+func TestMixGivesCheapRoutesAllTheyAskAndCostlyOnesTheRest(t *testing.T) {
+	for name, caller := range map[string]uint64{"many callers": 0, "one address": 7} {
+		t.Run(name, func(t *testing.T) {
+			w := twoWorkers(t)
+			a, b, c := mix(1, caller)
+			w.run(warm, span, a, b, c)
+			atLeast(t, "costly pages a second", perSecond(a.within(time.Second)), 13.3)
+			atLeast(t, "cheap pages", b.within(time.Second), b.offered)
+			atLeast(t, "waiting pages", c.within(time.Second), c.offered)
+			atMost(t, "cheap median", b.percentile(50), 70*ms)
+
+			for path, want := range map[string]page{"/costly/1": costly, "/cheap/1": cheap, "/waiting/1": waiting} {
+				got := w.s.routes.find(false, path, w.now).cost.mean
+				atMost(t, "error in the cost of "+path, (got - want.cpu).Abs(), max(3*ms, want.cpu/20))
+			}
+		})
+	}
+}
+
+func TestBelowCapacityNothingIsRefused(t *testing.T) {
+	a, b, c := mix(0.19, 0)
+	twoWorkers(t).run(0, 2*time.Minute, a, b, c)
+	atMost(t, "refusals", a.refused+b.refused+c.refused, 0)
+	atMost(t, "cheap median", b.percentile(50), 8*ms)
+	atMost(t, "costly median", a.percentile(50), 140*ms)
+
+	nearlyFull := &source{path: "/item/%d", page: costly, rate: 14.5}
+	twoWorkers(t).run(0, 2*time.Minute, nearlyFull)
+	atMost(t, "refusals at 87% of capacity", nearlyFull.refused, 0)
+}
+
+func TestBurstsAreAbsorbed(t *testing.T) {
+	for _, from := range []time.Duration{0, 2 * time.Second} {
+		background := &source{path: "/item/%d", page: costly, rate: 5}
+		burst := &source{path: "/item/%d", page: costly, burst: 60, from: from}
+		twoWorkers(t).run(0, 10*time.Second, background, burst)
+		atLeast(t, "pages served", len(burst.latencies)+len(background.latencies), 60+background.offered)
+	}
+}
+
+func TestAFewBusyConnectionsAreServedInOrder(t *testing.T) {
+	s := &source{path: "/item/%d", page: costly, connections: 24, caller: 7}
+	twoWorkers(t).run(0, span, s)
+	atMost(t, "refusals", s.refused, 0)
+	atMost(t, "p99", s.percentile(99), 1600*ms)
+}
+
+func TestManyBusyConnectionsAreAFlood(t *testing.T) {
+	crowd := &source{path: "/item/%d", page: costly, connections: 100}
+	twoWorkers(t).run(5*time.Second, 2*time.Second, crowd)
+	atMost(t, "median", crowd.percentile(50), 200*ms)
+}
+
+func TestInventedPathsGainNoShare(t *testing.T) {
+	for _, path := range []string{"/%s", "/%s/%s/%s", "/blog/%s", "/%s.js"} {
+		t.Run(path, func(t *testing.T) {
+			w := twoWorkers(t)
+			fleet := &source{path: path, page: costly, rate: 300}
+			search := &source{path: "/search", page: costly, rate: 30}
+			health := &source{path: "/health", page: page{cpu: step}, rate: 2}
+			assets := &source{path: "/static/%s.css", page: page{cpu: ms}, rate: 50, from: warm}
+			w.run(DefaultMaxWait+time.Second, span, fleet, search, health, assets)
+			atLeast(t, "searches a second", perSecond(len(search.latencies)), 7.5)
+			atMost(t, "routes", w.s.routes.count, 12)
+			for _, s := range []*source{health, assets} {
+				atLeast(t, s.path, s.within(130*ms), s.offered)
+			}
+		})
+	}
+}
+
+func TestCallersShareWhateverTheyOpen(t *testing.T) {
+	reader := &source{path: "/a/%d", page: costly, rate: 4, caller: 1}
+	sources := []*source{reader}
+	for _, path := range []string{"/a/%d", "/b/%d", "/c/%d", "/d/%d"} {
+		sources = append(sources, &source{path: path, page: costly, rate: 80, caller: 2})
+	}
+	twoWorkers(t).run(warm, span, sources...)
+	atLeast(t, "reader's pages", reader.within(time.Second), reader.offered*95/100)
+}
+
+func TestStandingsGoAheadButShutNobodyOut(t *testing.T) {
+	fleet := &source{path: "/a/%d", page: costly, rate: 300, standing: Unknown}
+	readers := &source{path: "/a/%d", page: costly, rate: 5.5, standing: Admitted}
+	twoWorkers(t).run(warm, span, fleet, readers)
+	atLeast(t, "readers' pages", readers.within(time.Second), readers.offered)
+	atMost(t, "readers' median", readers.percentile(50), 2*costly.cpu)
+
+	crowd := &source{path: "/a/%d", page: costly, rate: 100, standing: Admitted}
+	feeds := &source{path: "/a/%d", page: costly, rate: 100, standing: Plain}
+	twoWorkers(t).run(warm, span, crowd, feeds)
+	atLeast(t, "feeds a second", perSecond(len(feeds.latencies)), 0.9)
+	atMost(t, "feeds a second", perSecond(len(feeds.latencies)), 1.4)
+}
+
+func TestWideWorkerIsKeptBusyAndNarrowOneIsNotOverfed(t *testing.T) {
+	for _, threads := range []int{1, 2, 8} {
+		t.Run(fmt.Sprint(threads, " threads"), func(t *testing.T) {
+			w := newWorld(t, Config{MaxInflight: 128, CPUs: 8}, &server{threads: threads, speed: 1})
+			s := &source{path: "/item/%d", page: page{cpu: 40 * ms}, rate: 3 * 25 * float64(threads)}
+			w.run(warm, span, s)
+			atLeast(t, "pages a second", perSecond(s.within(time.Second)), 0.96*25*float64(threads))
+			atMost(t, "median", s.percentile(50), 70*ms)
+		})
+	}
+}
+
+func TestThrottledWorkerGetsOnlyWhatItCanDo(t *testing.T) {
+	w := newWorld(t, Config{MaxInflight: 128, CPUs: 1}, &server{threads: 1, speed: 0.25})
+	s := &source{path: "/item/%d", page: page{cpu: 30 * ms}, rate: 40}
+	w.run(warm, span, s)
+	atLeast(t, "pages a second", perSecond(s.within(time.Second)), 7.9)
+	atMost(t, "requests ready in the worker", w.servers[0].deepest, 2)
+}
+
+func TestRouteThatTurnsCostlyBuildsNoLastingQueue(t *testing.T) {
+	w := twoWorkers(t)
+	w.run(0, warm, &source{path: "/item/%d", page: cheap, rate: 100})
+	s := &source{path: "/item/%d", page: costly, rate: 100}
+	w.run(warm, span, s)
+	atLeast(t, "pages a second", perSecond(s.within(time.Second)), 15.8)
+	atMost(t, "requests ready in a worker", w.servers[0].deepest, 6)
+}
+
+func TestStalledRouteKeepsItsSlotsButNotAll(t *testing.T) {
+	w := twoWorkers(t)
+	w.run(0, warm, &source{path: "/api/orders", page: cheap, rate: 50})
+	stalled := &source{path: "/api/orders", page: page{before: time.Hour}, rate: 200}
+	other := &source{path: "/api/users", page: waiting, rate: 20}
+	w.run(0, span, stalled, other)
+	atMost(t, "requests inside workers", w.mostInside, 128)
+	atLeast(t, "other route's pages", other.within(time.Second), other.offered)
+}
+
+func TestLongPollsDoNotUseUpTheCeiling(t *testing.T) {
+	for _, declared := range []bool{false, true} {
+		w := twoWorkers(t)
+		polls := &source{path: "/poll", page: page{before: 25 * time.Second, cpu: step}, connections: 1000, longLived: declared}
+		pages := &source{path: "/item/%d", page: waiting, rate: 20}
+		w.run(0, span, polls, pages)
+		atMost(t, "polls refused", polls.refused, 0)
+		atLeast(t, "polls answered", len(polls.latencies), 1000)
+		atLeast(t, "pages", pages.within(time.Second), pages.offered)
+	}
+}
+
+func TestCeilingAndMemoryHoldBoundWhatRuns(t *testing.T) {
+	w := newWorld(t, Config{MaxInflight: 8, CPUs: 2}, eventLoop(), eventLoop())
+	w.run(0, warm, &source{path: "/a", page: waiting, rate: 100}, &source{path: "/b", page: waiting, rate: 100})
+	atLeast(t, "requests inside workers", w.mostInside, 7) // one slot is kept for a third route
+	atMost(t, "requests inside workers", w.mostInside, 8)
+	w.mostInside, w.s.shortOfMemory = 0, true
+	w.run(0, warm, &source{path: "/a", page: waiting, rate: 100})
+	if w.mostInside != 2 {
+		t.Errorf("short of memory, %d requests ran at once, want one a worker", w.mostInside)
+	}
+}
+
+func TestMetersAreReadOnlyAroundRequests(t *testing.T) {
+	w := twoWorkers(t)
+	s := &source{path: "/", page: cheap, rate: 1}
+	w.run(0, time.Minute, s)
+	atMost(t, "reads", w.servers[0].reads+w.servers[1].reads, 3*s.offered+2)
+}
