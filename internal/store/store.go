@@ -22,6 +22,10 @@ type Config struct {
 	// NotifyURL is a direct connection on which to hear of other hubs' commits,
 	// for when Location goes through a pooler. Without one they are polled for.
 	NotifyURL string
+	// JobRetention is how long finished jobs and their output stay, and KeepBytes
+	// how much each queue may keep until replaced. Zero means the default.
+	JobRetention time.Duration
+	KeepBytes    int64
 	// Log defaults to discarding.
 	Log *slog.Logger
 }
@@ -34,6 +38,7 @@ type Store struct {
 	secret  []byte
 	watches watches
 	commits committer
+	jobs    jobSettings
 
 	// skew is added to the database's clock, so that tests need not wait.
 	skew atomic.Int64
@@ -48,6 +53,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	s := &Store{
 		log:      cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		sweepNow: make(chan struct{}, 1),
+		jobs:     jobSettings{retention: cmp.Or(config.JobRetention, DefaultJobRetention), keepBytes: cmp.Or(config.KeepBytes, DefaultKeepBytes)},
 	}
 	var err error
 	if s.engine, err = openEngine(ctx, config.Location); err != nil {

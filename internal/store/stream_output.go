@@ -1,6 +1,10 @@
 package store
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/brim/brim/internal/job"
+)
 
 // OutputPrefix begins the name of every job attempt's output stream.
 //
@@ -8,7 +12,7 @@ import "strings"
 // closed, and the stream has no row of its own until it has bytes. So an attempt
 // that prints nothing costs nothing, and the commit that ends an attempt closes
 // its output and shuts out its writer, without writing anything more.
-const OutputPrefix = "_jobs/"
+const OutputPrefix = job.OutputPrefix
 
 const outputType = "application/octet-stream"
 

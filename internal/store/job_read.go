@@ -1,0 +1,207 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/brim/brim/internal/job"
+)
+
+// Queue counts a queue's jobs. A queue that was never used is empty.
+func (s *Store) Queue(ctx context.Context, queue string) (job.Stats, error) {
+	q, err := s.readQueue(ctx, queue)
+	return q.stats(queue), err
+}
+
+func (s *Store) readQueue(ctx context.Context, queue string) (q queueRow, err error) {
+	if err := invalid(job.CheckQueue(queue)); err != nil {
+		return q, err
+	}
+	err = s.read(ctx, selectQueues(`WHERE name = $1`, func(string) *queueRow { return &q }, queue))
+	return q, err
+}
+
+// Queues counts the jobs of every queue, in order of name.
+func (s *Store) Queues(ctx context.Context) ([]job.Stats, error) {
+	queues := map[string]*queueRow{}
+	err := s.read(ctx, selectQueues("", func(name string) *queueRow {
+		if queues[name] == nil {
+			queues[name] = &queueRow{}
+		}
+		return queues[name]
+	}))
+	all := []job.Stats{}
+	for _, name := range slices.Sorted(maps.Keys(queues)) {
+		all = append(all, queues[name].stats(name))
+	}
+	return all, err
+}
+
+// Job returns a job once it has finished, or as it is when wait is over.
+func (s *Store) Job(ctx context.Context, queue string, id int64, wait job.Duration) (job.Job, error) {
+	if err := invalid(job.CheckQueue(queue), job.CheckWait(wait)); err != nil {
+		return job.Job{}, err
+	}
+	// Which topic to watch is known only from the job, so it is read again if the guess was wrong.
+	w := s.watch(job.OutputName(queue, id, 1))
+	defer func() { w.release() }()
+	for deadline := time.Now().Add(time.Duration(wait)); ; {
+		r, err := s.readJob(ctx, queue, byIDs, []int64{id})
+		switch {
+		case err != nil:
+			return job.Job{}, err
+		case r == nil:
+			return job.Job{}, Errorf(NotFound, "the queue %s has no job %d; finished jobs are removed after a time", queue, id)
+		case r.finished() || time.Until(deadline) <= 0:
+			return s.describeJob(ctx, queue, r)
+		case r.endTopic(queue) == w.topic:
+			select {
+			case <-w.changed:
+			case <-time.After(time.Until(deadline)):
+			case <-ctx.Done():
+				return job.Job{}, ctx.Err()
+			}
+		}
+		w.release()
+		w = s.watch(r.endTopic(queue))
+	}
+}
+
+// endTopic is woken before an unfinished job can finish. It is the name of its
+// current or next output, so a completion needs no second topic.
+func (r *jobRow) endTopic(queue string) string {
+	if r.state == stateRunning {
+		return r.output(queue)
+	}
+	return job.OutputName(queue, r.id, int(r.leases)+1)
+}
+
+// Kept returns the job that is kept under a key.
+func (s *Store) Kept(ctx context.Context, queue, key string) (job.Job, error) {
+	if err := invalid(job.CheckQueue(queue), job.CheckText("key", key, job.MaxKey)); err != nil {
+		return job.Job{}, err
+	}
+	r, err := s.readJob(ctx, queue, byKeptAs, []string{key})
+	if err != nil {
+		return job.Job{}, err
+	}
+	if r == nil {
+		return job.Job{}, Errorf(NotFound, "the queue %s keeps no job under the key %.200q", queue, key)
+	}
+	return s.describeJob(ctx, queue, r)
+}
+
+func (s *Store) readJob(ctx context.Context, queue, where string, arg any) (found *jobRow, err error) {
+	err = s.read(ctx, selectJobs(queue, where, func(r *jobRow) { found = r }, arg))
+	return found, err
+}
+
+func (s *Store) describeJob(ctx context.Context, queue string, r *jobRow) (job.Job, error) {
+	jobs, err := s.describeJobs(ctx, queue, []*jobRow{r})
+	if err == nil && len(jobs) == 0 {
+		err = Errorf(NotFound, "job %d of the queue %s has just been removed", r.id, queue)
+	}
+	if err != nil {
+		return job.Job{}, err
+	}
+	return jobs[0], nil
+}
+
+// describeJobs leaves out a job that is removed before its payload is read.
+func (s *Store) describeJobs(ctx context.Context, queue string, rows []*jobRow) ([]job.Job, error) {
+	if large := selectPayloads(queue, rows); large != nil {
+		if err := s.read(ctx, large...); err != nil {
+			return nil, err
+		}
+	}
+	jobs := make([]job.Job, 0, len(rows))
+	for _, r := range rows {
+		if int64(len(r.payload)) == r.size {
+			jobs = append(jobs, r.describe(queue))
+		}
+	}
+	return jobs, nil
+}
+
+// Jobs lists up to limit of a queue's jobs after an id: those in a state, or all
+// if it is empty.
+func (s *Store) Jobs(ctx context.Context, queue string, state job.State, after int64, limit int) (page job.Page, err error) {
+	rows, err := s.listRows(ctx, queue, state, after, limit)
+	if err != nil {
+		return page, err
+	}
+	var bytes int64
+	for i, r := range rows {
+		if bytes += r.weight(); bytes >= job.BatchBytes || i+1 == limit {
+			rows, page.Next = rows[:i+1], r.id
+			break
+		}
+	}
+	page.Jobs, err = s.describeJobs(ctx, queue, rows)
+	return page, err
+}
+
+// maxSorted is the most jobs of one state that a listing finds by state and
+// sorts. Past that it is cheaper to walk the queue in order of id.
+const maxSorted = 10 * job.MaxBatch
+
+func (s *Store) listRows(ctx context.Context, queue string, state job.State, after int64, limit int) (rows []*jobRow, err error) {
+	q, err := s.readQueue(ctx, queue)
+	if err == nil && state != "" {
+		err = invalid(job.CheckState(state))
+	}
+	if err != nil {
+		return nil, err
+	}
+	var states []int64
+	var count int64
+	for stored, name := range stateNames {
+		if state == "" || state == name {
+			states, count = append(states, int64(stored)), count+q.lanes[stored].jobs
+		}
+	}
+	// Adding zero hides a column's index from the planner.
+	where := `state + 0 = ANY($2) AND id > $3 ORDER BY id LIMIT $4`
+	if count <= maxSorted {
+		where = `state = ANY($2) AND id + 0 > $3 ORDER BY id + 0 LIMIT $4`
+	}
+	err = s.read(ctx, selectJobs(queue, where, func(r *jobRow) { rows = append(rows, r) }, states, after, int64(limit)))
+	return rows, err
+}
+
+// outputStates is jobTx.output for readers. A name that is left out is absent.
+func (s *Store) outputStates(ctx context.Context, names []string) (map[string]outputState, error) {
+	ids := map[string][]int64{}
+	for _, name := range names {
+		if queue, id, _, ok := job.ParseOutputName(name); ok {
+			ids[queue] = append(ids[queue], id)
+		}
+	}
+	type jobKey struct {
+		queue string
+		id    int64
+	}
+	found := map[jobKey]*jobRow{}
+	var queries []query
+	for queue, ids := range ids {
+		var r jobRow
+		queries = append(queries, query{
+			sql:  `SELECT id, state, leases FROM brim.jobs WHERE queue = $1 AND ` + byIDs,
+			args: []any{queue, ids}, dest: []any{&r.id, &r.state, &r.leases},
+			row: func() { found[jobKey{queue, r.id}] = new(r) },
+		})
+	}
+	if len(queries) == 0 {
+		return nil, nil
+	}
+	err := s.read(ctx, queries...)
+	states := map[string]outputState{}
+	for _, name := range names {
+		if queue, id, n, ok := job.ParseOutputName(name); ok {
+			states[name] = found[jobKey{queue, id}].outputState(n)
+		}
+	}
+	return states, err
+}
