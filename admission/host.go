@@ -1,0 +1,81 @@
+package admission
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/brim/brim/cgroup"
+)
+
+// host is the container that a Limiter watches.
+type host struct {
+	group  *cgroup.Group
+	cpus   float64
+	memory int64
+}
+
+func openHost(root fs.FS) (*host, error) {
+	open := cgroup.Self
+	if root != nil {
+		open = func() (*cgroup.Group, error) { return cgroup.Open(root) }
+	}
+	group, err := open()
+	if err != nil {
+		return nil, fmt.Errorf("reading the container's limits: %w", err)
+	}
+	limits := group.Limits()
+	return &host{group: group, cpus: limits.CPUs, memory: cmp.Or(limits.Memory, limits.HostMemory)}, nil
+}
+
+// sample holds the kernel's counters at one moment.
+type sample struct {
+	at      time.Time
+	stalled time.Duration
+	usage   cgroup.CPUUsage
+
+	hasPressure, hasUsage, hasMemory bool
+	lowMemory                        bool
+}
+
+// sample takes a counter that cannot be read for absent, this once.
+func (h *host) sample() sample {
+	stalled, pressureErr := h.group.CPUPressure()
+	usage, usageErr := h.group.CPUUsage()
+	at := time.Now()
+	memory, memoryErr := h.group.Memory()
+	return sample{
+		at: at, stalled: stalled, usage: usage,
+		hasPressure: pressureErr == nil, hasUsage: usageErr == nil, hasMemory: memoryErr == nil,
+		lowMemory: memoryErr == nil && memory.NearLimit(),
+	}
+}
+
+func (s sample) signal() Signal {
+	switch {
+	case s.hasPressure:
+		return Pressure
+	case s.hasUsage:
+		return Use
+	}
+	return NoSignal
+}
+
+// since describes the interval from an earlier sample. It has no signal if the
+// two cannot be compared.
+func (s sample) since(last sample, cpus float64) Reading {
+	elapsed := float64(s.at.Sub(last.at))
+	if s.signal() != last.signal() || elapsed <= 0 || s.stalled < last.stalled || s.usage.Used < last.usage.Used {
+		return Reading{}
+	}
+	percent := func(part, whole float64) float64 { return min(100*part/whole, 100) }
+	in := Reading{Signal: s.signal(), Pressure: percent(float64(s.stalled-last.stalled), elapsed)}
+	if s.hasUsage && last.hasUsage {
+		in.Use = percent(float64(s.usage.Used-last.usage.Used), elapsed*cpus)
+		if periods := s.usage.Periods - last.usage.Periods; periods > 0 {
+			in.Throttled = percent(float64(s.usage.ThrottledPeriods-last.usage.ThrottledPeriods), float64(periods))
+		}
+	}
+	return in
+}

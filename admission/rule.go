@@ -1,0 +1,120 @@
+package admission
+
+import (
+	"math"
+	"time"
+)
+
+// Signal says what a reading can be steered by.
+type Signal string
+
+// The signals, from worst to best.
+const (
+	NoSignal Signal = ""
+	Use      Signal = "cpu-use"
+	Pressure Signal = "pressure"
+)
+
+// Reading describes one interval. Its figures are percentages.
+type Reading struct {
+	Signal Signal
+	// Pressure is the share of the interval in which some task waited for a CPU.
+	Pressure float64
+	// Before is the pressure of the interval before.
+	Before float64
+	// Use is the share of the allowed CPU time that was used.
+	Use float64
+	// Throttled is the share of scheduler periods in which the quota ran out.
+	Throttled float64
+}
+
+// Load is what the jobs did during one interval.
+type Load struct {
+	// Running is the number of jobs running at its end.
+	Running int
+	// HeldBack is whether a job could have started but for the limit.
+	HeldBack bool
+}
+
+// Rule decides the next limit. [Config.Rule] makes one.
+type Rule struct {
+	// Start is the first limit. Every limit is within [Min, Max].
+	Start, Min, Max int
+	// Interval is the time between steps.
+	Interval time.Duration
+	// Pressure and Use are the thresholds for a reading of that signal.
+	Pressure, Use Thresholds
+	// Plain is set when the operator chose the pressure thresholds. It turns
+	// off the refinements that Step describes.
+	Plain bool
+}
+
+// Thresholds divide a signal's range, in percent.
+type Thresholds struct{ Low, High float64 }
+
+// Step returns the limit that follows limit. At or below the low threshold, if
+// a job was held back, it adds one. Above the high threshold it takes one away,
+// and above twice that it keeps three quarters, rounded down. With no reading
+// the limit holds.
+//
+// CPU use stops at 100 however long the wait, so where it is the signal the
+// steep cut needs a quota that runs out in most periods as well.
+//
+// Unless the rule is plain, three things refine it:
+//
+//   - Pressure is high only when it was in the interval before too. On a few
+//     cores it swings from end to end as single jobs come and go.
+//   - While a quota is being enforced, use decides wherever pressure is not high.
+//     The pressure at which a quota is full depends on the host and the jobs.
+//   - A rise counts from the jobs still running. Long jobs outlast many steps, so
+//     the limit can fall far below them, and CPUs would idle while it climbed back.
+func (r Rule) Step(limit int, in Reading, load Load) int {
+	var low, high, severe bool
+	switch in.Signal {
+	case Pressure:
+		low, high, severe = in.Pressure <= r.Pressure.Low, in.Pressure > r.Pressure.High, in.Pressure > 2*r.Pressure.High
+		if r.Plain {
+			break
+		}
+		high = high && in.Before > r.Pressure.High
+		if in.Throttled > 0 {
+			low = in.Use <= r.Use.Low
+			high = high || in.Use > r.Use.High && in.Pressure > r.Pressure.High/2
+		}
+	case Use:
+		low, high = in.Use <= r.Use.Low, in.Use > r.Use.High
+		severe = high && in.Throttled > 90
+	}
+	switch {
+	case severe:
+		limit = limit * 3 / 4
+	case high:
+		limit--
+	case low && load.HeldBack && r.Plain:
+		limit++
+	case low && load.HeldBack:
+		limit = max(limit, load.Running) + 1
+	}
+	return min(max(limit, r.Min), r.Max)
+}
+
+// The pressure of a container that is nearly full falls as the container grows,
+// because a waiting task finds a free CPU sooner. These are the two ends that
+// were measured: two whole cores show 70 at 95% use, and a 15-CPU quota shows 19
+// at 87% and about 33 at 95%.
+const (
+	smallCPUs, smallLow, smallHigh = 2, 80, 92
+	largeCPUs, largeLow, largeHigh = 15, 24, 32
+)
+
+// defaultThresholds interpolates between the measured ends by 1/√cpus, which is
+// how the spare capacity that a queue needs scales with its servers.
+func defaultThresholds(cpus float64) (pressure, use Thresholds) {
+	scale := func(n float64) float64 { return 1 / math.Sqrt(n) }
+	share := (scale(min(max(cpus, smallCPUs), largeCPUs)) - scale(largeCPUs)) / (scale(smallCPUs) - scale(largeCPUs))
+	between := func(large, small float64) float64 { return math.Round(large + share*(small-large)) }
+
+	pressure = Thresholds{Low: between(largeLow, smallLow), High: between(largeHigh, smallHigh)}
+	use = Thresholds{Low: between(92, 96), High: between(95, 99)}
+	return pressure, use
+}
