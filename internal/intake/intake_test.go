@@ -1,0 +1,68 @@
+package intake
+
+import (
+	"slices"
+	"testing"
+	"time"
+)
+
+// claim makes a claim on an endless backlog, and returns its size.
+func claim(s *Sizer, free, starved int) int {
+	n := s.Size(free, 0)
+	s.Claimed(Claim{Asked: n, Got: n, More: true, Starved: starved, Took: time.Millisecond})
+	return n
+}
+
+func TestClaimsDoubleUpToFreeSlotsAndTheCeiling(t *testing.T) {
+	for free, want := range map[int][]int{
+		5:    {1, 2, 4, 5, 5, 5, 5, 5, 5, 5},
+		1000: {1, 2, 4, 8, 16, 32, 64, 128, Ceiling, Ceiling},
+	} {
+		var s Sizer
+		var got []int
+		for range want {
+			s.Ran(time.Microsecond)
+			got = append(got, claim(&s, free, free))
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("with %d free slots: %v, want %v", free, got, want)
+		}
+		if n := s.Size(0, 0); n != 0 {
+			t.Errorf("with no slot and no pool it claims %d", n)
+		}
+		s.Claimed(Claim{Asked: free})
+		if n := s.Size(free, 0); n != 1 || s.Backlog() {
+			t.Errorf("after the queue ran dry it claims %d, and Backlog is %v", n, s.Backlog())
+		}
+	}
+}
+
+func TestPoolFollowsWaitingStarts(t *testing.T) {
+	s := Sizer{MaxDepth: 40}
+	s.Ran(time.Millisecond)
+	for range 20 {
+		claim(&s, 4, 4)
+	}
+	if s.Depth() != 40 || s.Size(0, 30) != 10 {
+		t.Fatalf("while starts wait, the depth is %d and the claim beside 30 pooled is %d; want 40 and 10", s.Depth(), s.Size(0, 30))
+	}
+	full := s
+	for range 40 {
+		claim(&s, 1, 0)
+	}
+	full.GaveBack()
+	if s.Depth() != 0 || full.Depth() != 0 {
+		t.Errorf("the depth is %d when no start waits and %d after giving back, want 0", s.Depth(), full.Depth())
+	}
+}
+
+func TestLongJobsGetNoPool(t *testing.T) {
+	s := Sizer{MaxDepth: 40}
+	for range 20 {
+		claim(&s, 1, 1)
+		s.Ran(time.Second)
+	}
+	if s.Depth() != 0 {
+		t.Errorf("the depth is %d, want 0", s.Depth())
+	}
+}

@@ -1,0 +1,138 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/brim/brim/internal/job"
+)
+
+// Handler runs one attempt at a job. Returning nil completes the job. An error
+// or a panic fails the attempt, and the job is retried while it has attempts
+// left; [Permanent], [RetryAfter] and [Postpone] change that.
+//
+// Its context ends at the worker's Timeout, when a drain runs out of time, and,
+// with the cause [ErrLeaseLost], when the job is cancelled or given to another
+// worker.
+type Handler func(ctx context.Context, t *Task) error
+
+// Task is one attempt at a job, and the io.Writer of that attempt's output. It
+// is the handler's until the handler returns.
+type Task struct {
+	// Job is the job as it was claimed. Do not change it.
+	Job
+	// Report, up to 64 KiB, becomes the job's Value when the attempt ends.
+	Report []byte
+	// KeepAs is Result.KeepAs, if the attempt succeeds.
+	KeepAs string
+
+	output *Output
+
+	// The rest belongs to the worker's loop.
+	claimedAt time.Time
+	cancel    context.CancelCauseFunc
+	ended     bool
+	result    Result
+}
+
+// Write appends to the attempt's output, which readers can follow live. It
+// blocks while the hub is behind, and is safe for concurrent use.
+func (t *Task) Write(p []byte) (int, error) { return t.output.Write(p) }
+
+// LastAttempt reports whether a failure now would be final.
+func (t *Task) LastAttempt() bool { return t.Failures+1 >= t.MaxAttempts }
+
+// verdict is an error that chooses what becomes of the job.
+type verdict struct {
+	error
+	outcome Outcome
+	delay   time.Duration
+}
+
+func (v *verdict) Unwrap() error { return v.error }
+
+func newVerdict(err error, outcome Outcome, delay time.Duration) error {
+	if err == nil {
+		return nil
+	}
+	return &verdict{err, outcome, min(max(delay, 0), job.MaxDelay)}
+}
+
+// Permanent marks a handler's error as one that no retry would cure. It returns
+// nil if err is nil.
+func Permanent(err error) error { return newVerdict(err, Fail, 0) }
+
+// RetryAfter marks a handler's error so that the retry waits d instead of the
+// usual back-off. It returns nil if err is nil.
+func RetryAfter(err error, d time.Duration) error { return newVerdict(err, Retry, d) }
+
+// Postpone returns an error that makes a handler give its job back for d,
+// without using an attempt.
+func Postpone(d time.Duration) error {
+	return newVerdict(fmt.Errorf("postponed for %v", d), Release, d)
+}
+
+// attempt runs the handler, then drains the output whatever the outcome. Only a
+// lost lease or the end of a shutdown's grace ends ctx, and with it the drain.
+func (l *loop) attempt(ctx context.Context, t *Task) Result {
+	t.output = l.Client.Output(ctx, t.Job)
+	err := l.handle(ctx, t)
+	rest, outputErr := t.output.End()
+
+	result := Result{Outcome: Retry, Value: t.Report, Output: rest}
+	chosen, _ := errors.AsType[*verdict](err)
+	switch tooBig := t.checkSizes(); {
+	case tooBig != nil:
+		result.Outcome, result.Value, err = Fail, nil, tooBig
+	case errors.Is(outputErr, ErrUnavailable), outputErr != nil && ctx.Err() != nil:
+		// The job is not to blame, so it loses no attempt.
+		result.Outcome, err = Release, nil
+	case outputErr != nil:
+		err = fmt.Errorf("writing the job's output: %w", outputErr)
+	case err == nil:
+		result.Outcome, result.KeepAs = Succeed, t.KeepAs
+	case chosen != nil:
+		result.Outcome, result.Delay = chosen.outcome, chosen.delay
+	}
+	if err != nil && result.Outcome != Release {
+		result.Error = err.Error()
+	}
+	return result
+}
+
+// checkSizes catches what would make the hub refuse a whole batch of results.
+func (t *Task) checkSizes() error {
+	if len(t.Report) > job.MaxValue {
+		return fmt.Errorf("the task's Report is %d bytes, over the limit of %d; write it to the output instead", len(t.Report), job.MaxValue)
+	}
+	return job.CheckText("the task's KeepAs", t.KeepAs, job.MaxKey)
+}
+
+func (l *loop) handle(ctx context.Context, t *Task) (err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(l.working, func() { cancel(errInterrupted) })()
+	if l.Timeout > 0 {
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeout(ctx, l.Timeout)
+		defer stop()
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+
+	err = l.Handler(ctx, t)
+	switch cause := context.Cause(ctx); {
+	case err == nil:
+	case errors.Is(cause, errInterrupted):
+		return Postpone(0)
+	case errors.Is(cause, context.DeadlineExceeded):
+		return fmt.Errorf("timed out after %v: %w", l.Timeout, err)
+	}
+	return err
+}

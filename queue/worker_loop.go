@@ -1,0 +1,228 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/brim/brim/admission"
+	"github.com/brim/brim/internal/intake"
+)
+
+const (
+	// reportGrace is how long after the drain the last results may take.
+	reportGrace = 4 * time.Second
+	// tidyEvery paces the checks that no event prompts.
+	tidyEvery = 250 * time.Millisecond
+)
+
+var errInterrupted = errors.New("the worker is shutting down")
+
+// loop is one run of a Worker. One goroutine owns all its state. Handlers and
+// requests run on others, and hand back a function for it to call.
+//
+//  1. A task is in held from its claim until its result is answered or its lease
+//     is lost, and every lease in held is renewed.
+//  2. A task moves from pool to a handler to unreported to a request, and skips
+//     the handler if it is given back.
+//  3. At most one claim and one report are in flight. Results that come in
+//     meanwhile make the next batch.
+//  4. run returns only when every goroutine that it started has.
+type loop struct {
+	*Worker
+	name    string
+	lease   time.Duration
+	limiter *admission.Limiter
+	log     *slog.Logger
+
+	events     chan func()
+	returned   chan struct{}
+	goroutines sync.WaitGroup
+	// Each context ends no later than those above it.
+	alive, working, claiming          context.Context
+	giveUp, interrupt, cancelClaiming context.CancelCauseFunc
+
+	sizer      intake.Sizer
+	held       map[int64]*Task
+	pool       []*Task
+	running    int
+	unreported []*Task
+
+	claimOut, reportOut, probeOut bool
+	probeDue                      bool
+	backlog                       bool // whether the hub has jobs ready, as far as is known
+	reached, outage               bool
+	counts                        WorkerStats
+	err                           error
+}
+
+func newLoop(w *Worker, limiter *admission.Limiter, log *slog.Logger) *loop {
+	return &loop{
+		Worker: w, limiter: limiter, log: log,
+		name:     cmp.Or(w.Name, defaultWorkerName()),
+		lease:    cmp.Or(w.Lease, defaultWorkerLease),
+		events:   make(chan func(), intake.Ceiling),
+		returned: make(chan struct{}),
+		sizer:    intake.Sizer{MaxDepth: w.Prefetch},
+		held:     map[int64]*Task{},
+	}
+}
+
+func (l *loop) run(ctx context.Context) error {
+	l.alive, l.giveUp = context.WithCancelCause(context.WithoutCancel(ctx))
+	l.working, l.interrupt = context.WithCancelCause(l.alive)
+	l.claiming, l.cancelClaiming = context.WithCancelCause(l.working)
+	defer context.AfterFunc(ctx, l.stop)()
+	if ctx.Err() != nil {
+		l.stop()
+	}
+	l.goroutines.Go(l.timeDrain)
+
+	renew, tidy := time.NewTicker(l.lease/4), time.NewTicker(tidyEvery)
+	defer renew.Stop()
+	defer tidy.Stop()
+	stopped := l.claiming.Done()
+	for l.advance() {
+		select {
+		case event := <-l.events:
+			event()
+			// Let jobs that are about to end do so, and join this batch.
+			runtime.Gosched()
+			for range len(l.events) {
+				(<-l.events)()
+			}
+		case <-l.limiter.Freed():
+		case <-stopped:
+			stopped = nil
+		case <-renew.C:
+			l.renew()
+		case <-tidy.C:
+			l.probeDue = true
+			l.giveBackStale()
+		}
+	}
+
+	l.giveUp(nil)
+	close(l.returned)
+	l.goroutines.Wait()
+	if n := len(l.unreported); n > 0 {
+		return errors.Join(l.err, fmt.Errorf("stopped with %d results that no hub has recorded; those jobs will run again", n))
+	}
+	return l.err
+}
+
+func (l *loop) stop()          { l.cancelClaiming(errInterrupted) }
+func (l *loop) stopping() bool { return l.claiming.Err() != nil }
+
+// timeDrain bounds a shutdown: first the jobs' time, then that of their results.
+func (l *loop) timeDrain() {
+	<-l.claiming.Done()
+	select {
+	case <-time.After(cmp.Or(l.DrainTimeout, defaultDrainTimeout)):
+	case <-l.Abort:
+	case <-l.alive.Done():
+	}
+	l.interrupt(errInterrupted)
+	pause(l.alive, reportGrace)
+	l.giveUp(errInterrupted)
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+// advance does whatever the state allows, and reports whether there is more to
+// wait for.
+func (l *loop) advance() bool {
+	stopping := l.stopping()
+	if stopping {
+		l.giveBack(len(l.pool))
+	} else {
+		for len(l.pool) > 0 && l.limiter.TryAcquire() {
+			l.start(l.pool[0])
+			l.pool = l.pool[1:]
+		}
+		l.claim()
+		l.probe()
+	}
+	l.limiter.SetBacklog(!stopping && (l.backlog || len(l.pool) > 0))
+	l.report()
+
+	l.counts.Pooled, l.counts.PoolDepth = len(l.pool), l.sizer.Depth()
+	l.statsMu.Lock()
+	l.stats = l.counts
+	l.statsMu.Unlock()
+	return !stopping || l.running > 0 || l.claimOut || l.reportOut
+}
+
+func (l *loop) start(t *Task) {
+	l.running++
+	ctx, cancel := context.WithCancelCause(l.alive)
+	t.cancel = cancel
+	l.goroutines.Go(func() {
+		began := time.Now()
+		result := l.attempt(ctx, t)
+		took := time.Since(began)
+		cancel(nil)
+		l.events <- func() {
+			l.running--
+			l.limiter.Release()
+			l.sizer.Ran(took)
+			l.end(t, result)
+		}
+	})
+}
+
+// end queues a task's result, unless its lease is lost.
+func (l *loop) end(t *Task, result Result) {
+	if l.held[t.ID] != t {
+		return
+	}
+	result.ID, result.Lease = t.ID, t.Lease
+	t.result, t.ended = result, true
+	l.unreported = append(l.unreported, t)
+}
+
+// giveBack releases the n oldest jobs in the pool.
+func (l *loop) giveBack(n int) {
+	for _, t := range l.pool[:n] {
+		l.end(t, Result{Outcome: Release})
+	}
+	l.pool = l.pool[n:]
+}
+
+func (l *loop) giveBackStale() {
+	if len(l.pool) > 0 && time.Since(l.pool[0].claimedAt) >= intake.Patience {
+		l.giveBack(len(l.pool))
+		l.sizer.GaveBack()
+	}
+}
+
+// lose stops a task whose lease is gone. One that has ended is left to the
+// answer to its result, which may be why the lease is gone.
+func (l *loop) lose(t *Task, reason string) {
+	if t.ended || l.held[t.ID] != t {
+		return
+	}
+	delete(l.held, t.ID)
+	l.countLost(t, reason)
+	if t.cancel != nil {
+		t.cancel(ErrLeaseLost)
+	} else {
+		l.pool = slices.DeleteFunc(l.pool, func(other *Task) bool { return other == t })
+	}
+}
+
+func (l *loop) countLost(t *Task, reason string) {
+	l.counts.Lost++
+	l.log.Warn("lost a job's lease", "job", t.ID, "attempt", t.Attempt, "reason", reason)
+}

@@ -1,0 +1,228 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/brim/brim/internal/intake"
+)
+
+const (
+	claimWait = 25 * time.Second
+	// retryPause follows a request that failed after the client's own retries.
+	retryPause = 500 * time.Millisecond
+)
+
+// request calls the hub off the loop, then calls done on it.
+func (l *loop) request(ctx context.Context, call func() error, done func(error)) {
+	l.goroutines.Go(func() {
+		err := call()
+		if err != nil && ctx.Err() == nil {
+			l.send(func() { l.failed(err) })
+			pause(ctx, retryPause)
+		}
+		l.send(func() {
+			if err == nil {
+				l.answered()
+			}
+			done(err)
+		})
+	})
+}
+
+// send drops the event only when the loop has returned.
+func (l *loop) send(event func()) {
+	select {
+	case l.events <- event:
+	case <-l.returned:
+	}
+}
+
+func (l *loop) answered() {
+	if l.outage {
+		l.log.Info("the hub answers again")
+	}
+	l.reached, l.outage = true, false
+}
+
+// failed ends the run if it looks wrongly set up. Any later error may pass.
+func (l *loop) failed(err error) {
+	switch {
+	case !l.reached && (l.UntilEmpty || !errors.Is(err, ErrUnavailable)):
+		l.err = err
+		l.stop()
+	case !l.outage:
+		l.outage = true
+		l.log.Warn("the hub is not serving this worker, which keeps trying", "error", err)
+	}
+}
+
+// claim asks for as many jobs as there is room for. With a backlog it will not
+// wait, so it can carry the results and save a commit.
+func (l *loop) claim() {
+	// Results that the hub is slow to take must not pile up.
+	if l.claimOut || len(l.unreported) > intake.Ceiling && l.reportOut {
+		return
+	}
+	req := ClaimRequest{
+		Max:   l.sizer.Size(l.limiter.Stats().Free, len(l.pool)),
+		Lease: l.lease, Worker: l.name, UntilEmpty: l.UntilEmpty,
+	}
+	if req.Max == 0 {
+		return
+	}
+	var carried []*Task
+	if !l.backlog {
+		req.Wait = claimWait
+	} else if !l.reportOut {
+		carried, req.Results = l.takeResults()
+	}
+
+	l.claimOut = true
+	began := time.Now()
+	var got Claimed
+	l.request(l.claiming, func() (err error) {
+		got, err = l.Client.Claim(l.claiming, l.Queue, req)
+		return err
+	}, func(err error) {
+		l.claimOut = false
+		if carried != nil {
+			l.reported(carried, got.Refused, err)
+		}
+		if err != nil {
+			return
+		}
+		l.sizer.Claimed(intake.Claim{
+			Asked: req.Max, Got: len(got.Jobs), More: got.Ready > 0,
+			Starved: l.limiter.Stats().Free, Took: time.Since(began),
+		})
+		l.backlog = l.sizer.Backlog()
+		l.accept(got.Jobs)
+		if l.UntilEmpty && got.Empty && len(got.Jobs) == 0 {
+			l.stop()
+		}
+	})
+}
+
+func (l *loop) accept(jobs []Job) {
+	if len(jobs) == 0 {
+		return
+	}
+	l.counts.Claims++
+	l.counts.Claimed += int64(len(jobs))
+	now := time.Now()
+	for _, j := range jobs {
+		if old := l.held[j.ID]; old != nil {
+			l.lose(old, "the job was claimed again")
+		}
+		t := &Task{Job: j, claimedAt: now}
+		l.held[j.ID] = t
+		l.pool = append(l.pool, t)
+	}
+}
+
+// report sends the results that no claim took.
+func (l *loop) report() {
+	if l.reportOut || len(l.unreported) == 0 || l.alive.Err() != nil {
+		return
+	}
+	tasks, results := l.takeResults()
+	var refused []Refusal
+	l.request(l.alive, func() (err error) {
+		refused, err = l.Client.Finish(l.alive, l.Queue, results...)
+		return err
+	}, func(err error) { l.reported(tasks, refused, err) })
+}
+
+func (l *loop) takeResults() ([]*Task, []Result) {
+	tasks := l.unreported
+	l.unreported, l.reportOut = nil, len(tasks) > 0
+	results := make([]Result, len(tasks))
+	for i, t := range tasks {
+		results[i] = t.result
+	}
+	return tasks, results
+}
+
+func (l *loop) reported(tasks []*Task, refused []Refusal, err error) {
+	l.reportOut = false
+	if err != nil {
+		l.unreported = append(tasks, l.unreported...)
+		return
+	}
+	reasons := make(map[int64]string, len(refused))
+	for _, r := range refused {
+		reasons[r.ID] = r.Reason
+	}
+	for _, t := range tasks {
+		if l.held[t.ID] == t {
+			delete(l.held, t.ID)
+		}
+		reason, lost := reasons[t.ID]
+		switch outcome := t.result.Outcome; {
+		case lost:
+			l.countLost(t, reason)
+		case outcome == Succeed:
+			l.counts.Done++
+		case outcome == Release:
+			l.counts.Released++
+		case outcome == Retry && !t.LastAttempt():
+			l.counts.Retried++
+			l.log.Warn("job failed, and will be retried", "job", t.ID, "attempt", t.Attempt, "error", t.result.Error)
+		default:
+			l.counts.Failed++
+			l.log.Error("job failed", "job", t.ID, "attempt", t.Attempt, "error", t.result.Error)
+		}
+	}
+}
+
+// renew renews every lease. It does not wait for an earlier renewal, which may
+// be stuck on a dead connection.
+func (l *loop) renew() {
+	if len(l.held) == 0 {
+		return
+	}
+	tasks := maps.Clone(l.held)
+	jobs := make([]Job, 0, len(tasks))
+	for id, t := range tasks {
+		jobs = append(jobs, Job{ID: id, Lease: t.Lease})
+	}
+	var reply Renewed
+	l.request(l.alive, func() (err error) {
+		ctx, cancel := context.WithTimeoutCause(l.alive, l.lease, errRenewalLate)
+		defer cancel()
+		reply, err = l.Client.Renew(ctx, l.Queue, l.lease, jobs...)
+		return err
+	}, func(error) {
+		for _, r := range reply.Refused {
+			if t := tasks[r.ID]; t != nil {
+				l.lose(t, r.Reason)
+			}
+		}
+	})
+}
+
+var errRenewalLate = errors.New("it did not renew the leases within their length")
+
+// probe asks whether jobs are ready while every slot is taken, since no claim is
+// then made that would tell. Without it the limit could not rise beside long jobs.
+func (l *loop) probe() {
+	if !l.probeDue || l.probeOut || l.claimOut || l.backlog {
+		return
+	}
+	l.probeDue = false
+	if slots := l.limiter.Stats(); slots.Running < slots.Limit || slots.Limit == slots.Max {
+		return
+	}
+	l.probeOut = true
+	var queue Stats
+	l.request(l.claiming, func() (err error) {
+		queue, err = l.Client.Stats(l.claiming, l.Queue)
+		return err
+	}, func(error) {
+		l.probeOut = false
+		l.backlog = l.backlog || queue.Ready > 0 && !queue.Paused
+	})
+}
