@@ -25,10 +25,13 @@ type root struct {
 	Log     logFlags         `embed:""`
 	Version kong.VersionFlag `help:"Print the version and exit." env:"-"`
 
-	Serve  serveCmd  `cmd:"" help:"Run a web app on every allowed CPU, behind one port."`
-	Limits limitsCmd `cmd:"" help:"Show what the container allows, and what serve would do."`
-	Hub    hubCmd    `cmd:"" help:"Serve durable streams and the job queue over HTTP."`
-	Stream streamCmd `cmd:"" help:"Write, read and manage durable streams."`
+	Serve   serveCmd   `cmd:"" help:"Run a web app on every allowed CPU, behind one port."`
+	Limits  limitsCmd  `cmd:"" help:"Show what the container allows, and what serve would do."`
+	Hub     hubCmd     `cmd:"" help:"Serve durable streams and the job queue over HTTP."`
+	Stream  streamCmd  `cmd:"" help:"Write, read and manage durable streams."`
+	Enqueue enqueueCmd `cmd:"" help:"Add a job to a queue for each line of standard input."`
+	Work    workCmd    `cmd:"" help:"Run a command for each job of a queue, or each line of a file."`
+	Jobs    jobsCmd    `cmd:"" help:"List, await, cancel and retry jobs, and pause queues."`
 }
 
 const (

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/brim/brim/internal/command"
+	"github.com/brim/brim/queue"
+)
+
+type workCmd struct {
+	Queue   string   `arg:"" optional:"" help:"The queue. Leave it out with --from."`
+	Command []string `arg:"" optional:"" sep:"none" help:"After --, the program to run for each job, and its arguments."`
+
+	Hub       hubFlags      `embed:""`
+	Worker    workerFlags   `embed:""`
+	Timeout   time.Duration `help:"Stop a job that runs for longer, and count the attempt as failed (default: no limit)." placeholder:"DURATION"`
+	FatalExit []int         `help:"Exit statuses that fail a job without a retry." placeholder:"STATUS"`
+	Nice      int           `help:"How far jobs yield the CPU to other processes, from 0 to 19." default:"19"`
+
+	From        string `group:"Without a hub" help:"Run a job for each line of this file (- for standard input), and print their output in its order. Run again, it resumes." placeholder:"FILE"`
+	Fresh       bool   `group:"Without a hub" help:"Also run the jobs that an earlier run did."`
+	MaxAttempts *int   `group:"Without a hub" help:"How many attempts at a job may fail (default: 3)." placeholder:"N"`
+	StateDir    string `group:"Without a hub" help:"Where to keep the progress (default: in the user's cache directory)." placeholder:"DIR"`
+}
+
+const localAttempts = 3
+
+func (c *workCmd) Help() string {
+	return `The command gets the payload on standard input, and no shell reads either. Its standard output is the job's output, and exit status 0 is success.
+
+  brim work thumbnails -- ./resize.sh
+  brim work --from urls.txt -- xargs curl -sS`
+}
+
+// Validate also takes the command from after "--", which kong would give to
+// the queue when there is none.
+func (c *workCmd) Validate(parsed *kong.Context) error {
+	if i := slices.Index(parsed.Args, "--"); i >= 0 {
+		after := parsed.Args[i+1:]
+		if len(after) > len(c.Command) {
+			c.Queue, c.Command = "", after
+		} else if len(after) < len(c.Command) {
+			return fmt.Errorf("unexpected %q before --; a worker serves one queue", c.Command[0])
+		}
+	}
+	switch {
+	case len(c.Command) == 0:
+		return errors.New("name the command to run after --, as in: brim work QUEUE -- ./job.sh")
+	case (c.Queue == "") == (c.From == ""):
+		return errors.New("name either a hub's queue (brim work QUEUE -- CMD) or a file of jobs (brim work --from FILE -- CMD)")
+	case c.From == "" && c.MaxAttempts != nil && slices.ContainsFunc(parsed.Path, givesFlag("max-attempts")):
+		return errors.New("a queue's jobs carry their own attempts; give --max-attempts to brim enqueue")
+	case c.Nice < 0 || c.Nice > 19:
+		return fmt.Errorf("--nice is %d; give 0 to 19", c.Nice)
+	}
+	return cmp.Or(atLeastOne("--max-attempts", c.MaxAttempts), c.Worker.Validate())
+}
+
+// givesFlag matches a flag on the command line, but not its variable, which may
+// be meant for another command.
+func givesFlag(name string) func(*kong.Path) bool {
+	return func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == name && !p.Resolved }
+}
+
+func (c *workCmd) Run(ctx context.Context, log *slog.Logger) (err error) {
+	program := &command.Command{
+		Args: c.Command, Queue: c.Queue, Nice: c.Nice, FatalExits: c.FatalExit, Stderr: console.writer(os.Stderr),
+	}
+	if err := program.Check(); err != nil {
+		return err
+	}
+	w := c.Worker.worker()
+	w.Queue, w.Handler, w.Timeout = c.Queue, program.Handle, c.Timeout
+	if c.From != "" {
+		return c.runFile(ctx, log, w)
+	}
+	if w.Client, err = queue.NewClient(c.Hub.config()); err != nil {
+		return err
+	}
+	defer w.Client.Close()
+	return c.Worker.run(ctx, log, w)
+}
+
+func (c *workCmd) runFile(ctx context.Context, log *slog.Logger, w *queue.Worker) error {
+	jobs, err := c.readJobs(ctx)
+	if err != nil {
+		return err
+	}
+	// What another command did, or this one did elsewhere, is not done.
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	w.Queue = fingerprint(append([]string{dir}, c.Command...)...)
+	b := batch{Store: c.StateDir, Jobs: jobs, Fresh: c.Fresh, Each: printOutput}
+	if b.Store == "" {
+		if b.Store, err = localStore(w.Queue, filepath.Clean(c.From)); err != nil {
+			return err
+		}
+	}
+	return b.run(ctx, log, &c.Worker, w)
+}
+
+func (c *workCmd) readJobs(ctx context.Context) (jobs []queue.NewJob, err error) {
+	file, err := openInput(c.From)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	err = inBatches(ctx, readLines(file), func(lines [][]byte) error {
+		for _, line := range lines {
+			jobs = append(jobs, queue.NewJob{Payload: line, MaxAttempts: cmp.Or(orZero(c.MaxAttempts), localAttempts)})
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", c.From, err)
+	}
+	return jobs, nil
+}
