@@ -1,12 +1,11 @@
 package cli
 
 import (
-	"errors"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/netip"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -55,9 +54,6 @@ func (f doorFlags) config() (door.Config, error) {
 			return c, fmt.Errorf("--ahead-cookie: %q is not a cookie's name; give the name alone, without a value", name)
 		}
 	}
-	if c.Secret != "" && len(c.Secret) < 16 {
-		return c, errors.New("BRIM_SECRET is shorter than 16 characters, so anyone with a ticket could guess it; make one with: openssl rand -hex 32")
-	}
 	return c, nil
 }
 
@@ -78,9 +74,17 @@ func (f doorFlags) addressRule() (door.AddressRule, error) {
 	return rule, nil
 }
 
-// items drops the spaces and empty entries that a typed list may have.
-func items(list []string) []string {
-	return strings.Fields(strings.Join(list, " "))
+// items drops the spaces and empty entries that a typed list may have. Only a
+// file's name may hold a space.
+func items(list []string) (cleaned []string) {
+	for _, item := range list {
+		if item = strings.TrimSpace(item); strings.HasPrefix(item, "@") {
+			cleaned = append(cleaned, item)
+		} else {
+			cleaned = append(cleaned, strings.Fields(item)...)
+		}
+	}
+	return cleaned
 }
 
 func parseRanges(list []string) ([]netip.Prefix, error) {
@@ -121,20 +125,23 @@ func parseRange(s string) (netip.Prefix, error) {
 	return prefix.Masked(), nil
 }
 
-// publishedRange finds the ranges in the JSON that Google, Bing and others
+// readRanges reads a list with # comments, or the JSON that Google and Bing
 // publish for their crawlers.
-var publishedRange = regexp.MustCompile(`"ipv[46]Prefix"\s*:\s*"([^"]*)"`)
-
-// readRanges reads a crawler's published JSON, or a list with # comments.
 func readRanges(path string) ([]netip.Prefix, error) {
 	text, err := readUTF8(path)
 	if err != nil {
 		return nil, err
 	}
 	if strings.HasPrefix(strings.TrimSpace(text), "{") {
+		var published struct {
+			Prefixes []struct{ IPv4Prefix, IPv6Prefix string }
+		}
+		if err := json.Unmarshal([]byte(text), &published); err != nil {
+			return nil, fmt.Errorf("%s: %w; download it again", path, err)
+		}
 		var lines []string
-		for _, match := range publishedRange.FindAllStringSubmatch(text, -1) {
-			lines = append(lines, strings.ReplaceAll(match[1], `\/`, "/"))
+		for _, p := range published.Prefixes {
+			lines = append(lines, p.IPv4Prefix, p.IPv6Prefix)
 		}
 		text = strings.Join(lines, "\n")
 	}

@@ -1,6 +1,7 @@
 package door
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"net/http"
@@ -9,7 +10,10 @@ import (
 	"strings"
 )
 
-const forwardedFor = "X-Forwarded-For"
+const (
+	forwardedFor = "X-Forwarded-For"
+	heroku       = "Heroku"
+)
 
 // AddressRule says where a caller's address comes from. The zero value takes
 // it from the socket.
@@ -44,7 +48,7 @@ var platforms = []struct {
 	{"Railway", "RAILWAY_ENVIRONMENT", "X-Real-Ip", railwayEdges},
 	{"Fly", "FLY_APP_NAME", "Fly-Client-Ip", nil},
 	{"Render", "RENDER", "Cf-Connecting-Ip", nil},
-	{"Heroku", "DYNO", forwardedFor, nil},
+	{heroku, "DYNO", forwardedFor, nil},
 }
 
 var railwayEdges = []netip.Prefix{netip.MustParsePrefix("100.0.0.0/8")}
@@ -95,8 +99,11 @@ func (a AddressRule) caller(r *http.Request) (addr netip.Addr, trustedPeer bool)
 	if !within(a.Edges, addr) {
 		return addr, false
 	}
-	hops := 0
-	for _, line := range slices.Backward(r.Header[a.Header]) {
+	lines, hops := r.Header[a.Header], 0
+	if a.Platform == heroku && len(lines) > 1 {
+		return addr, true // Its router has been seen to append to the first line.
+	}
+	for _, line := range slices.Backward(lines) {
 		for line != "" {
 			comma := strings.LastIndexByte(line, ',')
 			hop := parseHop(strings.Trim(line[comma+1:], " \t"))
@@ -130,6 +137,27 @@ func parseHop(s string) netip.Addr {
 
 func within(ranges []netip.Prefix, addr netip.Addr) bool {
 	return slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Contains(addr) })
+}
+
+// rangeSet is sorted ranges that do not overlap, since the lists that clouds and
+// crawlers publish are too long to scan for each request.
+type rangeSet []netip.Prefix
+
+func newRangeSet(ranges []netip.Prefix) (set rangeSet) {
+	byStart := func(a, b netip.Prefix) int {
+		return cmp.Or(a.Masked().Addr().Compare(b.Masked().Addr()), a.Bits()-b.Bits())
+	}
+	for _, p := range slices.SortedFunc(slices.Values(ranges), byStart) {
+		if len(set) == 0 || !set[len(set)-1].Overlaps(p) {
+			set = append(set, p.Masked())
+		}
+	}
+	return set
+}
+
+func (s rangeSet) contains(addr netip.Addr) bool {
+	i, starts := slices.BinarySearchFunc(s, addr, func(p netip.Prefix, a netip.Addr) int { return p.Addr().Compare(a) })
+	return starts || i > 0 && s[i-1].Contains(addr)
 }
 
 // nat64 holds IPv4 callers as an IPv6-only network sees them. Counted by /64,

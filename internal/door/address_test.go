@@ -1,6 +1,7 @@
 package door
 
 import (
+	"math/rand/v2"
 	"net/http"
 	"net/netip"
 	"testing"
@@ -39,6 +40,7 @@ func TestCallerAddress(t *testing.T) {
 		{"Fly without its header", "FLY_APP_NAME", "172.16.0.2:1", xff("192.0.2.1"), "172.16.0.2", true},
 		{"Render", "RENDER", "10.0.0.1:1", everything, "192.0.2.4", true},
 		{"Heroku", "DYNO", "10.0.0.1:1", everything, "192.0.2.1", true},
+		{"Heroku with two lines", "DYNO", "10.0.0.1:1", xff("1.1.1.1, 192.0.2.1", "1.1.1.2"), "10.0.0.1", true},
 		{"invented entry", "", "100.64.0.1:1", xff("1.1.1.1, 192.0.2.1"), "192.0.2.1", true},
 		{"invented line", "", "10.0.0.1:1", xff("1.1.1.1", "192.0.2.1"), "192.0.2.1", true},
 		{"two edges", "", "[::1]:1", xff("1.1.1.1,192.0.2.1", "10.0.0.2"), "192.0.2.1", true},
@@ -74,6 +76,29 @@ func TestAddressKey(t *testing.T) {
 	} {
 		if same := addressKey(netip.MustParseAddr(tt.a)) == addressKey(netip.MustParseAddr(tt.b)); same != tt.same {
 			t.Errorf("%s and %s: one caller is %v, want %v", tt.a, tt.b, same, tt.same)
+		}
+	}
+}
+
+func TestRangeSetAgreesWithScan(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	addr := func() netip.Addr {
+		if n := byte(random.IntN(256)); random.IntN(2) == 0 {
+			return netip.AddrFrom16([16]byte{0: 0x20, 15: n})
+		}
+		return netip.AddrFrom4([4]byte{192, 0, 2, byte(random.IntN(256))})
+	}
+	for size := range 50 {
+		var ranges []netip.Prefix
+		for range size {
+			a := addr()
+			ranges = append(ranges, netip.PrefixFrom(a, a.BitLen()-random.IntN(7)))
+		}
+		set := newRangeSet(ranges)
+		for range 200 {
+			if a := addr(); set.contains(a) != within(ranges, a) {
+				t.Fatalf("%v in %v: got %v", a, ranges, set.contains(a))
+			}
 		}
 	}
 }

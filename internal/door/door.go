@@ -52,8 +52,9 @@ type Config struct {
 type Door struct {
 	config Config
 	start  time.Time
+	ahead  rangeSet
 	signer *signer
-	pages  pages
+	page   page
 	room   room
 
 	addresses readers
@@ -70,7 +71,13 @@ const guestStay = 30 * time.Second
 
 // New returns a Door whose waiting room is closed.
 func New(config Config) *Door {
-	d := &Door{config: config, start: time.Now(), signer: newSigner(config.Secret), pages: newPages(config.Page)}
+	d := &Door{
+		config: config,
+		start:  time.Now(),
+		ahead:  newRangeSet(config.AheadRanges),
+		signer: newSigner(config.Secret),
+		page:   newPage(config.Page),
+	}
 	d.room.log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	d.room.now = d.now
 	return d
@@ -104,7 +111,7 @@ func (d *Door) Identify(r *http.Request) Visit {
 	v := Visit{page: isPageLoad(r)}
 	v.Addr, v.TrustedPeer = d.config.Address.caller(r)
 	v.Caller = addressKey(v.Addr)
-	v.exempt = isRobots(r) || within(d.config.AheadRanges, v.Addr)
+	v.exempt = isRobots(r) || d.ahead.contains(v.Addr)
 	now := d.now()
 
 	prefetch, step := isPrefetch(r.Header), requestStep

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
-	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -111,5 +110,5 @@ func (c *caller) work(page *httptest.ResponseRecorder) {
 }
 
 func asksForWork(page *httptest.ResponseRecorder) bool {
-	return strings.Contains(page.Body.String(), "<script")
+	return challenge.MatchString(page.Body.String())
 }

@@ -1,8 +1,6 @@
 package door
 
 import (
-	"bytes"
-	_ "embed" // for the waiting page and its script
 	"fmt"
 	"net/http"
 	"strconv"
@@ -16,7 +14,7 @@ import (
 func (d *Door) Refuse(w http.ResponseWriter, r *http.Request, v *Visit) {
 	d.refused[v.Standing].Add(1)
 	h := w.Header()
-	h["Retry-After"] = d.pages.soon.seconds
+	h["Retry-After"] = oneSecond
 	if v.Standing == dispatch.Speculative {
 		busy.pick(r).write(w, http.StatusServiceUnavailable)
 		return
@@ -45,50 +43,7 @@ func (d *Door) Refuse(w http.ResponseWriter, r *http.Request, v *Visit) {
 		return
 	}
 
-	age, page := t.age(wall), &d.pages.soon
-	if age > slowAfter {
-		page = &d.pages.later
-	}
-	h["Retry-After"], h["Refresh"] = page.seconds, page.seconds
-	if t.proven || v.hasty || !d.room.asksForWork(now) {
-		page.write(w, http.StatusServiceUnavailable)
-		return
-	}
-	script := fmt.Appendf(make([]byte, 0, 128), `<script data-ticket="%s" data-bits="%d" data-wait="%d">`,
-		t.text, workBits, max(maturity-age, 0).Milliseconds())
-	page.write(w, http.StatusServiceUnavailable, script, workScript)
-}
-
-// slowAfter is the wait after which the page reloads less often, which gives a
-// screen reader the time to read it out.
-const slowAfter = 10 * time.Second
-
-var (
-	//go:embed page.html
-	defaultPage []byte
-	//go:embed work.js
-	workSource []byte
-	workScript = append(bytes.Clone(workSource), "</script>\n"...)
-)
-
-type pages struct {
-	soon, later page
-}
-
-type page struct {
-	reply
-	seconds []string // until it reloads
-}
-
-func newPages(custom []byte) pages {
-	build := func(seconds string) page {
-		body := custom
-		if body == nil {
-			body = bytes.Replace(defaultPage, []byte(`"refresh" content="1"`), []byte(`"refresh" content="`+seconds+`"`), 1)
-		}
-		return page{newReply("text/html; charset=utf-8", string(body)), []string{seconds}}
-	}
-	return pages{soon: build("1"), later: build("4")}
+	d.page.write(w, r, t, t.age(wall), !t.proven && !v.hasty && d.room.asksForWork(now))
 }
 
 // reply is an answer prepared once, since refusals must cost next to nothing.
@@ -102,24 +57,13 @@ func newReply(contentType, body string) reply {
 	return reply{[]string{contentType}, []string{strconv.Itoa(len(body))}, []byte(body)}
 }
 
-var noStore = []string{"no-store"}
+var noStore, oneSecond = []string{"no-store"}, []string{"1"}
 
-func (r *reply) write(w http.ResponseWriter, status int, more ...[]byte) {
+func (r *reply) write(w http.ResponseWriter, status int) {
 	h := w.Header()
 	h["Cache-Control"], h["Content-Type"], h["Content-Length"] = noStore, r.contentType, r.length
-	if len(more) > 0 {
-		length := len(r.body)
-		for _, part := range more {
-			length += len(part)
-		}
-		h.Set("Content-Length", strconv.Itoa(length))
-	}
 	w.WriteHeader(status)
-	// A failed write means that the caller has left.
-	_, _ = w.Write(r.body)
-	for _, part := range more {
-		_, _ = w.Write(part)
-	}
+	_, _ = w.Write(r.body) // a caller who has left needs no answer
 }
 
 // notice is a refusal for a program to read.

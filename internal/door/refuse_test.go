@@ -2,9 +2,12 @@ package door
 
 import (
 	"encoding/json"
+	"html"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -34,7 +37,7 @@ func TestRefusalSuitsTheCaller(t *testing.T) {
 			if w.Code != http.StatusServiceUnavailable || !strings.HasPrefix(h.Get("Content-Type"), tt.want) ||
 				h.Get("Retry-After") != "1" || h.Get("Cache-Control") != "no-store" ||
 				h.Get("Content-Length") != strconv.Itoa(w.Body.Len()) ||
-				(h.Get("Refresh") == "1") != (tt.want == "text/html") ||
+				(h.Get("Refresh") == "1; url=./") != (tt.want == "text/html") ||
 				json.Valid(w.Body.Bytes()) != (tt.want == "application/json") {
 				s.Errorf("%s %s %q: got %d %v\n%s", tt.method, tt.target, tt.header, w.Code, h, w.Body)
 			}
@@ -47,8 +50,26 @@ func TestLongWaitReloadsLessOften(t *testing.T) {
 		c := s.ticketHolder()
 		time.Sleep(slowAfter)
 		w := c.page().refuse()
-		if w.Header().Get("Refresh") != "4" || !strings.Contains(w.Body.String(), `http-equiv="refresh" content="4"`) {
+		if w.Header().Get("Refresh") != "4; url=./article" || w.Header().Get("Retry-After") != "4" {
 			s.Errorf("got %v\n%s", w.Header(), w.Body)
+		}
+	})
+}
+
+func TestPageReloadsItsOwnURL(t *testing.T) {
+	meta := regexp.MustCompile(`<meta http-equiv="refresh" content="1; url=([^"<>]*)">`)
+	play(t, Config{}, func(s *scene) {
+		for _, target := range []string{
+			"/", "/a/b/", "/a/b?", "/a%2Fb?next=/c/d&e", "//evil.example", "/javascript:alert(1)", `/a?"><script>'&amp;`,
+		} {
+			own, _ := url.Parse("http://site.test" + target)
+			match := meta.FindStringSubmatch(s.newcomer().get(target).refuse().Body.String())
+			if match == nil {
+				s.Fatalf("%s: the page does not reload", target)
+			}
+			if got, err := own.Parse(html.UnescapeString(match[1])); err != nil || got.String() != own.String() {
+				s.Errorf("%s reloads %v (%v)", target, got, err)
+			}
 		}
 	})
 }
@@ -56,7 +77,7 @@ func TestLongWaitReloadsLessOften(t *testing.T) {
 func TestOperatorsPage(t *testing.T) {
 	const custom = "<!doctype html><h1>Un momento, 100% pronto</h1>"
 	play(t, Config{Page: []byte(custom)}, func(s *scene) {
-		if w := s.newcomer().page().refuse(); w.Body.String() != custom || w.Header().Get("Refresh") != "1" {
+		if w := s.newcomer().page().refuse(); !strings.HasPrefix(w.Body.String(), custom+"\n<meta http-equiv") {
 			s.Errorf("got %v\n%s", w.Header(), w.Body)
 		}
 		if w := s.ticketHolder().page().refuse(); !strings.HasPrefix(w.Body.String(), custom) || !asksForWork(w) {
@@ -103,9 +124,10 @@ func TestFixedRate(t *testing.T) {
 // discard is the cheapest http.ResponseWriter.
 type discard http.Header
 
-func (d discard) Header() http.Header       { return http.Header(d) }
-func (discard) Write(b []byte) (int, error) { return len(b), nil }
-func (discard) WriteHeader(int)             {}
+func (d discard) Header() http.Header             { return http.Header(d) }
+func (discard) Write(b []byte) (int, error)       { return len(b), nil }
+func (discard) WriteString(s string) (int, error) { return len(s), nil }
+func (discard) WriteHeader(int)                   {}
 
 func BenchmarkDoor(b *testing.B) {
 	r := httptest.NewRequest(http.MethodGet, "/article", nil)

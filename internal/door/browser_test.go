@@ -1,0 +1,95 @@
+package door_test
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/brim/brim/internal/brimtest"
+	"github.com/brim/brim/internal/dispatch"
+	"github.com/brim/brim/internal/door"
+)
+
+// browse has Chromium open the site over plain HTTP, by a name that is not
+// localhost, and checks that each tab gets from the waiting page to the app's.
+func browse(t *testing.T, addr string, flags ...string) {
+	t.Helper()
+	dir := brimtest.Path("internal", "door", "testdata", "browser")
+	brimtest.NPMInstall(t, dir)
+	url := "http://" + strings.Replace(addr, "127.0.0.1", "site.test", 1) + "/article/1?q=a%20b#part"
+	browser := brimtest.Need(t, "chromium-headless-shell", "chromium")
+	cmd := exec.Command("node", append([]string{"visit.mjs", "--browser", browser, "--url", url}, flags...)...)
+	cmd.Dir = dir
+	node := brimtest.Start(t, cmd)
+	if node.Wait() != 0 {
+		t.Fatal("the browser did not reach the app")
+	}
+	var tabs []struct {
+		URL      string
+		Statuses []int
+		Errors   []string
+		Secure   bool
+	}
+	if err := json.Unmarshal([]byte(node.Stdout.String()), &tabs); err != nil {
+		t.Fatal(err)
+	}
+	if slices.Contains(flags, "--no-javascript") {
+		url = strings.TrimSuffix(url, "#part") // only a script can keep it
+	}
+	waited := false
+	for _, tab := range tabs {
+		waited = waited || tab.Statuses[0] == http.StatusServiceUnavailable
+		if tab.URL != url || tab.Secure || len(tab.Errors) > 0 {
+			t.Errorf("got %+v", tab)
+		}
+	}
+	if !waited {
+		t.Errorf("no tab met the waiting room: %+v", tabs)
+	}
+}
+
+func TestChromium(t *testing.T) {
+	custom := []byte("<!doctype html><html><title>Busy</title><body>Back soon</body></html>")
+	for _, tt := range []struct {
+		name  string
+		needs dispatch.Standing // the worst that is served
+		page  []byte
+		flags []string
+	}{
+		{"two tabs wait without JavaScript", dispatch.Waited, nil, []string{"--tabs=2", "--no-javascript"}},
+		{"two tabs do the work", dispatch.Proven, nil, []string{"--tabs=2"}},
+		{"a script keeps the fragment", dispatch.Waited, nil, nil},
+		{"operator's page without JavaScript", dispatch.Waited, custom, []string{"--no-javascript"}},
+		{"operator's page does the work", dispatch.Proven, custom, nil},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			d := door.New(door.Config{Page: tt.page})
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				v, needs := d.Identify(r), tt.needs
+				if r.URL.Path == "/style.css" {
+					needs = dispatch.Admitted
+				}
+				if v.Standing > needs {
+					d.Refuse(w, r, &v)
+					return
+				}
+				if cookie := r.Header.Get("Cookie"); cookie != "" {
+					t.Errorf("the app saw %s", cookie)
+				}
+				time.Sleep(500 * time.Millisecond) // a slow render, which the page's refresh must not cut off
+				d.Admit(w.Header(), &v, true)
+				if needs == tt.needs {
+					io.WriteString(w, `<!doctype html><link rel="icon" href="data:,"><link rel="stylesheet" href="/style.css"><h1 id="app">App</h1>`)
+				}
+			}))
+			defer server.Close()
+			browse(t, server.Listener.Addr().String(), tt.flags...)
+		})
+	}
+}

@@ -1,0 +1,76 @@
+package door
+
+import (
+	_ "embed" // for the waiting page and its scripts
+	"fmt"
+	"html"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// After slowAfter the page reloads less often, which gives a screen reader the
+// time to read it out.
+const slowAfter = 10 * time.Second
+
+var (
+	//go:embed page.html
+	defaultPage string
+	//go:embed fragment.js
+	fragmentScript string
+	//go:embed work.js
+	workScript string
+
+	slowSeconds = []string{"4"}
+	htmlType    = []string{"text/html; charset=utf-8"}
+)
+
+// page is the waiting page, without what makes it reload. That goes after it,
+// where browsers accept it whatever an operator's page holds.
+type page string
+
+func newPage(custom []byte) page {
+	if custom == nil {
+		return page(defaultPage)
+	}
+	return page(custom)
+}
+
+func (p page) write(w http.ResponseWriter, r *http.Request, t ticket, age time.Duration, work bool) {
+	seconds := oneSecond
+	if age > slowAfter {
+		seconds = slowSeconds
+	}
+	refresh := seconds[0] + "; url=" + ownURL(r)
+	parts := append(make([]string, 0, 12), string(p),
+		"\n<meta http-equiv=\"refresh\" content=\"", html.EscapeString(refresh),
+		"\">\n<script data-seconds=\"", seconds[0], `">`, fragmentScript, "</script>\n")
+	if work {
+		tag := fmt.Sprintf(`<script data-ticket="%s" data-bits="%d" data-wait="%d">`,
+			t.text, workBits, max(maturity-age, 0).Milliseconds())
+		parts = append(parts, tag, workScript, "</script>\n")
+	}
+	length := 0
+	for _, part := range parts {
+		length += len(part)
+	}
+
+	h := w.Header()
+	h["Cache-Control"], h["Content-Type"], h["Retry-After"] = noStore, htmlType, seconds
+	h["Refresh"], h["Content-Length"] = []string{refresh}, []string{strconv.Itoa(length)}
+	w.WriteHeader(http.StatusServiceUnavailable)
+	for _, part := range parts {
+		_, _ = io.WriteString(w, part) // a caller who has left needs no answer
+	}
+}
+
+// ownURL returns r's URL relative to itself. A refresh needs one, since without
+// it a browser whose URL has a fragment only scrolls. A relative one cannot lead
+// to another site, and holds behind an edge that strips a prefix.
+func ownURL(r *http.Request) string {
+	uri := r.URL.RequestURI()
+	path, _, _ := strings.Cut(uri, "?")
+	return "./" + uri[strings.LastIndexByte(path, '/')+1:]
+}
