@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/brim/brim/internal/hub"
 	"github.com/brim/brim/internal/store"
 )
@@ -23,11 +25,28 @@ type hubCmd struct {
 	Token           string        `help:"Require this bearer token of every caller. Prefer the variable, since other users can see flags."`
 	AllowOrigin     []string      `placeholder:"ORIGIN" help:"Let pages from this origin, such as https://app.example.com, use the hub. * admits all."`
 	LongPollTimeout time.Duration `default:"20s" help:"How long a long poll waits for data."`
+	JobRetention    time.Duration `default:"24h" help:"How long a job and its output stay once it has finished."`
+	KeepSize        byteSize      `default:"1GiB" placeholder:"SIZE" help:"How much output each queue may keep until it is replaced, such as prerendered pages (default ${default})."`
+}
+
+// byteSize is a number of bytes, written with a unit.
+type byteSize int64
+
+func (b *byteSize) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(string(text))
+	if err != nil || n == 0 || n > humanize.PiByte {
+		return fmt.Errorf("%q is not a size; write it like 500MB or 2GiB", text)
+	}
+	*b = byteSize(n)
+	return nil
 }
 
 func (c *hubCmd) Validate() (err error) {
 	if c.LongPollTimeout <= 0 {
 		return errors.New("--long-poll-timeout must be more than zero")
+	}
+	if c.JobRetention <= 0 {
+		return errors.New("--job-retention must be more than zero")
 	}
 	if c.Token = strings.TrimSpace(c.Token); strings.ContainsFunc(c.Token, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return errors.New("--token must be printable ASCII, to fit in a header")
@@ -52,7 +71,7 @@ func (c *hubCmd) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if err != nil {
 		return err
 	}
-	st, err := store.Open(ctx, store.Config{Location: location, NotifyURL: c.NotifyURL, Log: log})
+	st, err := store.Open(ctx, store.Config{Location: location, NotifyURL: c.NotifyURL, JobRetention: c.JobRetention, KeepBytes: int64(c.KeepSize), Log: log})
 	if err != nil {
 		return err
 	}

@@ -57,6 +57,15 @@ func (d Duration) MarshalText() ([]byte, error) {
 	return []byte(time.Duration(d).String()), nil
 }
 
+// UnmarshalJSON implements json.Unmarshaler. It is here to explain what is
+// wrong with a bare number, which has no unit.
+func (d *Duration) UnmarshalJSON(raw []byte) error {
+	if string(raw) == "null" {
+		return nil
+	}
+	return d.UnmarshalText(bytes.Trim(raw, `"`))
+}
+
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
 	parsed, err := time.ParseDuration(string(text))

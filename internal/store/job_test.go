@@ -1,0 +1,336 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/brim/brim/internal/job"
+)
+
+// queueTest drives the queue "q", and fails the test on any error.
+type queueTest struct {
+	*testing.T
+	s *Store
+}
+
+func testQueue(t *testing.T, config Config, test func(q queueTest)) {
+	config.Location = t.TempDir()
+	s, err := Open(t.Context(), config)
+	q := queueTest{t, s}
+	q.ok(err)
+	defer s.Close()
+	test(q)
+	q.checkLanes()
+}
+
+func (q queueTest) ok(err error) {
+	if q.Helper(); err != nil {
+		q.Fatal(err)
+	}
+}
+
+// want compares a value with how it should print.
+func (q queueTest) want(got any, want string) {
+	if q.Helper(); fmt.Sprint(got) != want {
+		q.Fatalf("got %v, want %s", got, want)
+	}
+}
+
+func (q queueTest) enqueue(jobs ...job.New) []job.Enqueued {
+	q.Helper()
+	enqueued, err := q.s.Enqueue(q.Context(), "q", "", jobs)
+	q.ok(err)
+	return enqueued
+}
+
+func (q queueTest) claim(key string, n int) []job.Job {
+	q.Helper()
+	claimed, err := q.s.Claim(q.Context(), "q", key, job.Claim{Max: n, Worker: "w1", Lease: job.Duration(time.Hour)})
+	q.ok(err)
+	return claimed.Jobs
+}
+
+func (q queueTest) finish(j job.Job, result job.Result) (accepted bool) {
+	q.Helper()
+	result.ID, result.Lease = j.ID, j.Lease
+	refused, err := q.s.Finish(q.Context(), "q", job.Finish{Results: []job.Result{result}})
+	q.ok(err)
+	return len(refused) == 0
+}
+
+func (q queueTest) renew(j job.Job) (accepted bool) {
+	q.Helper()
+	refused, err := q.s.Renew(q.Context(), "q", job.Renew{Lease: job.Duration(time.Hour), Jobs: []job.Held{{ID: j.ID, Lease: j.Lease}}})
+	q.ok(err)
+	return len(refused) == 0
+}
+
+func (q queueTest) job(id int64) job.Job {
+	q.Helper()
+	j, err := q.s.Job(q.Context(), "q", id, 0)
+	q.ok(err)
+	return j
+}
+
+func (q queueTest) list(state job.State) []int64 {
+	q.Helper()
+	page, err := q.s.Jobs(q.Context(), "q", state, 0, job.MaxBatch)
+	q.ok(err)
+	return jobIDs(page.Jobs)
+}
+
+func (q queueTest) output(j job.Job) string {
+	page, err := q.s.Read(q.Context(), j.Output, Offset{})
+	if err != nil {
+		return string(KindOf(err))
+	}
+	return fmt.Sprintf("%q closed=%t", page.Data, page.Stream.Closed)
+}
+
+// pass moves the clock, and sweeps as a hub would that has been up all along.
+func (q queueTest) pass(d time.Duration) {
+	q.Helper()
+	q.s.skew.Add(d.Milliseconds())
+	q.s.jobs.mu.Lock()
+	q.s.jobs.steadySince, q.s.jobs.lastSweep = time.Time{}, time.Now().Add(time.Hour)
+	q.s.jobs.mu.Unlock()
+	q.ok(q.s.sweepJobs(q.Context()))
+}
+
+// checkLanes compares the queue's summary with its jobs, in one snapshot.
+func (q queueTest) checkLanes() {
+	q.Helper()
+	var state, wrong int64
+	q.ok(q.s.read(q.Context(), query{
+		sql: `SELECT state, jobs FROM brim.lanes l
+			WHERE jobs <> (SELECT count(*) FROM brim.jobs j WHERE j.queue = l.queue AND j.state = l.state AND j.due >= l.head)
+			UNION ALL SELECT -1, last_id FROM brim.queues q
+			WHERE kept_bytes <> (SELECT coalesce(sum(j.kept_bytes), 0) FROM brim.jobs j WHERE queue = name)
+			OR (SELECT sum(jobs) FROM brim.lanes WHERE queue = name) <> (SELECT count(*) FROM brim.jobs WHERE queue = name)`,
+		dest: []any{&state, &wrong}, row: func() { q.Errorf("the summary of state %d (%d) does not match its jobs", state, wrong) },
+	}))
+}
+
+func jobIDs(jobs []job.Job) (ids []int64) {
+	for _, j := range jobs {
+		ids = append(ids, j.ID)
+	}
+	return ids
+}
+
+const anHour = job.Duration(time.Hour)
+
+func TestJobsStartByPriorityThenAge(t *testing.T) {
+	testQueue(t, Config{}, func(q queueTest) {
+		q.enqueue(job.New{Priority: -job.MaxPriority}, job.New{}, job.New{Priority: 1}, job.New{}, job.New{Priority: 9, Delay: anHour / 2}, job.New{})
+		q.want(jobIDs(q.claim("", 2)), "[3 2]")
+		q.enqueue(job.New{Priority: job.MaxPriority})
+		q.want(jobIDs(q.claim("", 2)), "[7 4]")
+		q.s.skew.Add((31 * time.Minute).Milliseconds()) // A claim need not wait for the sweeper.
+		q.want(jobIDs(q.claim("", 9)), "[5 6 1]")
+	})
+}
+
+func TestJobKeys(t *testing.T) {
+	testQueue(t, Config{}, func(q queueTest) {
+		q.want(q.enqueue(job.New{}, job.New{Key: "k"}, job.New{Key: "k"}), "[{1 false} {2 false} {2 true}]")
+		q.want(q.enqueue(job.New{Key: "k", Priority: 1}), "[{2 true}]")
+		j := q.claim("", 1)[0]
+		q.want(j.ID, "2")
+		q.want(q.enqueue(job.New{Key: "k"}), "[{2 true}]")
+		q.finish(j, job.Result{Outcome: job.Fail})
+		q.want(q.enqueue(job.New{Key: "k", Once: true}, job.New{Key: "k"}), "[{2 true} {3 false}]")
+
+		retry := func() []int64 {
+			changed, err := q.s.Retry(q.Context(), "q", "", job.Selection{IDs: []int64{2}})
+			q.ok(err)
+			return changed.IDs
+		}
+		q.want(retry(), "[]") // Job 3 has the key.
+		_, err := q.s.Cancel(q.Context(), "q", "", job.Selection{IDs: []int64{3}})
+		q.ok(err)
+		q.want(retry(), "[2]")
+		q.want(q.enqueue(job.New{Key: "k"}), "[{2 true}]")
+	})
+}
+
+func TestJobsBackOffThenFailWithTheCause(t *testing.T) {
+	testQueue(t, Config{}, func(q queueTest) {
+		q.enqueue(job.New{MaxAttempts: 12})
+		var attempts []job.Job
+		for n := range 12 {
+			j := q.claim("", 1)[0]
+			attempts = append(attempts, j)
+			q.finish(j, job.Result{Outcome: job.Retry, Error: fmt.Sprint("cause\x00", j.Attempt), Output: fmt.Append(nil, n)})
+			if j = q.job(1); n < 11 {
+				if least := min(time.Second<<n, 10*time.Minute) * 3 / 4; j.RunAt.Sub(j.StartedAt) < least {
+					q.Errorf("attempt %d is followed by a wait under %s: %+v", j.Attempt, least, j)
+				}
+				q.pass(10 * time.Minute)
+			}
+		}
+		j := q.job(1)
+		q.want([]any{j.State, j.Attempt, j.Error}, "[failed 12 cause?12]")
+		q.want(q.output(attempts[3]), `"3" closed=true`)
+
+		_, err := q.s.Retry(q.Context(), "q", "", job.Selection{State: job.Failed})
+		q.ok(err)
+		q.finish(q.claim("", 1)[0], job.Result{})
+		j = q.job(1)
+		q.want([]any{j.State, j.Attempt, j.Failures, j.Error}, "[done 13 0 ]")
+	})
+}
+
+func TestAReleasedJobUsesNoAttempt(t *testing.T) {
+	testQueue(t, Config{}, func(q queueTest) {
+		q.enqueue(job.New{MaxAttempts: 1})
+		first := q.claim("", 1)[0]
+		q.finish(first, job.Result{Outcome: job.Release, Delay: anHour, Output: []byte("begun")})
+		q.want([]any{q.job(1).State, len(q.claim("", 1))}, "[retrying 0]")
+		q.pass(time.Hour)
+		second := q.claim("", 1)[0]
+		q.want([]any{second.Attempt, q.output(second)}, `[1 "" closed=false]`)
+		// A repeat of the release is accepted, and does not touch the new lease.
+		q.want([]any{q.finish(first, job.Result{Outcome: job.Release}), q.job(1).State}, "[true running]")
+	})
+}
+
+func TestALostLeaseIsFenced(t *testing.T) {
+	testQueue(t, Config{}, func(q queueTest) {
+		q.enqueue(job.New{MaxAttempts: 1})
+		late := q.claim("", 1)[0]
+		for range 3 {
+			q.pass(50 * time.Minute)
+			q.want(q.renew(late), "true")
+		}
+		q.pass(time.Hour)
+		q.want(q.output(late), `"" closed=true`)
+		current := q.claim("", 1)[0]
+		_, err := q.s.Append(q.Context(), Append{Stream: late.Output, ContentType: outputType, Data: []byte("late")})
+		q.want([]any{KindOf(err), q.renew(late), q.finish(late, job.Result{Output: []byte("late")})}, "[conflict false false]")
+		for range 2 {
+			q.want(q.finish(current, job.Result{Output: []byte("once")}), "true")
+		}
+		q.want(q.finish(late, job.Result{Outcome: job.Fail}), "false")
+		q.want([]any{q.job(1).State, q.output(late), q.output(current)}, `[done "" closed=true "once" closed=true]`)
+	})
+}
+
+func TestAJobThatKeepsLosingLeasesFails(t *testing.T) {
+	testQueue(t, Config{}, func(q queueTest) {
+		q.enqueue(job.New{})
+		for range maxLosses {
+			q.want(jobIDs(q.claim("", 1)), "[1]")
+			q.pass(time.Hour)
+			q.pass(maxBackoff)
+		}
+		if j := q.job(1); j.State != job.Failed || !strings.Contains(j.Error, "w1 died") {
+			q.Errorf("got %+v", j)
+		}
+	})
+}
+
+func TestLeasesGetAGraceAfterAnOutage(t *testing.T) {
+	var jobs jobSettings
+	var steady []int
+	start := time.Now()
+	for _, second := range []int{0, 1, 2, 3, 60, 61, 62} {
+		if jobs.steady(start.Add(time.Duration(second) * time.Second)) {
+			steady = append(steady, second)
+		}
+	}
+	if want := []int{2, 3, 62}; !slices.Equal(steady, want) {
+		t.Errorf("leases were taken back at seconds %v, want %v", steady, want)
+	}
+}
+
+func TestRepeatedRequestsChangeNothingTwice(t *testing.T) {
+	testQueue(t, Config{}, func(q queueTest) {
+		batch := []job.New{{Payload: make([]byte, 2*smallPayload)}, {}, {}}
+		for range 2 {
+			enqueued, err := q.s.Enqueue(q.Context(), "q", "e", batch)
+			q.want([]any{enqueued, err}, "[[{1 false} {2 false} {3 false}] <nil>]")
+		}
+		_, err := q.s.Enqueue(q.Context(), "q", "e", batch[1:])
+		q.want(KindOf(err), "conflict")
+
+		first := q.claim("c", 2)
+		q.want(q.claim("c", 2), fmt.Sprint(first))
+		q.finish(first[1], job.Result{})
+		q.ok(q.s.Abandon(q.Context(), "q", "c"))
+		q.ok(q.s.Abandon(q.Context(), "q", "overtaken"))
+		q.want([]any{q.claim("c", 2), q.claim("overtaken", 2), q.list(job.Ready)}, "[[] [] [1 3]]")
+
+		q.pass(rememberOther)
+		var replies int64
+		q.ok(q.s.read(q.Context(), query{sql: `SELECT count(*) FROM brim.replies`, dest: []any{&replies}}))
+		q.want(replies, "0")
+	})
+}
+
+func TestAPausedQueueGivesOutNothing(t *testing.T) {
+	testQueue(t, Config{}, func(q queueTest) {
+		_, err := q.s.Pause(q.Context(), "q", true)
+		q.ok(err)
+		q.enqueue(job.New{})
+		claimed, err := q.s.Claim(q.Context(), "q", "", job.Claim{})
+		q.want([]any{claimed.Jobs, claimed.Ready, claimed.Empty, err}, "[[] 0 false <nil>]")
+		_, err = q.s.Pause(q.Context(), "q", false)
+		q.ok(err)
+		q.want(jobIDs(q.claim("", 1)), "[1]")
+	})
+}
+
+func TestFinishedJobsAreRemovedWithTheirOutput(t *testing.T) {
+	testQueue(t, Config{JobRetention: time.Hour}, func(q queueTest) {
+		q.enqueue(job.New{Key: "k"}, job.New{Keep: 3 * anHour})
+		q.finish(q.claim("", 1)[0], job.Result{Outcome: job.Release, Output: []byte("first")})
+		jobs := q.claim("", 2)
+		for _, j := range jobs {
+			q.finish(j, job.Result{Output: []byte("out")})
+		}
+		q.enqueue(make([]job.New, job.MaxBatch)...) // More than one step of a sweep takes.
+		q.enqueue(make([]job.New, 10)...)
+		for which := (job.Selection{State: job.Ready}); len(q.list(job.Ready)) > 0; {
+			_, err := q.s.Cancel(q.Context(), "q", "", which)
+			q.ok(err)
+		}
+		q.pass(50 * time.Minute)
+		q.want(q.list(job.Done), "[1 2]")
+		q.pass(10 * time.Minute)
+		var streams int64
+		q.ok(q.s.read(q.Context(), query{sql: `SELECT count(*) FROM brim.streams`, dest: []any{&streams}}))
+		q.want([]any{q.list(""), streams, q.output(jobs[0])}, "[[2] 1 not_found]")
+		q.want(q.enqueue(job.New{Key: "k", Once: true}), "[{1013 false}]")
+	})
+}
+
+func TestKeptJobsStayUntilReplacedOrCrowdedOut(t *testing.T) {
+	testQueue(t, Config{KeepBytes: 25_000}, func(q queueTest) {
+		keep := func(key string, outcome job.Outcome) {
+			q.enqueue(job.New{})
+			q.finish(q.claim("", 1)[0], job.Result{Outcome: outcome, KeepAs: key, Output: make([]byte, 10_000)})
+			q.pass(time.Second)
+		}
+		kept := func(key string) int64 {
+			j, err := q.s.Kept(q.Context(), "q", key)
+			if !errors.Is(err, NotFound) {
+				q.ok(err)
+			}
+			return j.ID
+		}
+		keep("a", job.Succeed)
+		keep("b", job.Succeed)
+		keep("a", job.Succeed)
+		keep("a", job.Fail)
+		q.want([]any{kept("a"), kept("b"), q.list(job.Done)}, "[3 2 [1 2 3]]")
+		q.pass(1000 * time.Hour)
+		q.want(q.list(""), "[2 3]")
+		keep("c", job.Succeed)
+		q.want([]any{kept("a"), kept("b"), kept("c")}, "[3 0 5]")
+	})
+}
