@@ -122,6 +122,7 @@ func (c *serveCmd) newServer(log *slog.Logger) (*server, error) {
 	config.MaxInflight, config.CPUs, config.Log = plan.MaxInflight(plan.Workers), group.Limits().CPUs, log
 	config.HealthPath = c.HealthPath
 	config.Healthy = func() bool { return !s.draining.Load() && s.workers.Healthy() }
+	proxy.TuneRuntime(config.CPUs)
 	s.proxy = proxy.New(config)
 	s.workers = supervise.New(supervise.Config{
 		Command: c.Command, Plan: plan, ReadyPath: c.ReadyPath,

@@ -26,7 +26,7 @@ type width struct {
 // most.
 func (w *Worker) press(now time.Duration, most int) {
 	p := &w.width
-	if now-p.pressedAt > 4*maxLook {
+	if now-p.pressedAt > 2*slowTick {
 		p.since, p.startCPU = now, w.cpu
 	}
 	p.pressedAt = now

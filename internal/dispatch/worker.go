@@ -1,6 +1,9 @@
 package dispatch
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// lead is the backlog at which a worker gets its next request. It keeps
@@ -59,6 +62,7 @@ type Worker struct {
 	nextLook time.Duration
 	resting  bool
 	restedAt time.Duration
+	pausedAt time.Duration // when it last rested in the middle of a render
 	slipped  time.Duration // cost sent since the last look
 
 	window window
@@ -68,6 +72,8 @@ type lane struct {
 	freeAt time.Duration // on the worker's clock
 	last   *Flight       // the latest booking, while its request is unanswered
 }
+
+func (l lane) rendering() bool { return l.last != nil && l.last.cost >= heavyCost }
 
 func newWorker(index int, meter Meter, value any, now time.Duration) *Worker {
 	cpu := meter.CPU()
@@ -95,7 +101,7 @@ func (w *Worker) backlog() (first int, wait time.Duration) {
 		d := max(l.freeAt-w.clock, 0)
 		// An event loop that is handed the next render holds back its reply to
 		// this one. So the reply is awaited, unless that would leave the worker idle.
-		if l.last != nil && l.last.cost >= heavyCost && !w.resting && w.deferred < clockTick {
+		if l.rendering() && !w.resting && w.deferred < clockTick {
 			d += 2 * lead
 		}
 		if i == 0 || d < wait {
@@ -144,6 +150,9 @@ func (w *Worker) look(now time.Duration) {
 	}
 	if resting {
 		w.restedAt, w.unanswered, w.overrun = now, 0, 0
+		if slices.ContainsFunc(w.lanes, lane.rendering) {
+			w.pausedAt = now
+		}
 	}
 	if idle && w.resting {
 		// Timers and collections between requests are no route's cost.
@@ -177,8 +186,11 @@ func (w *Worker) account(used, now time.Duration) time.Duration {
 }
 
 func (w *Worker) scheduleLook(now time.Duration) {
-	_, wait := w.backlog()
+	lane, wait := w.backlog()
 	w.nextLook = now + min(max(wait/4, minLook), maxLook)
+	if w.lanes[lane].rendering() && now-w.pausedAt > 2*time.Second {
+		w.nextLook = now + slowTick // renders here run straight to their replies
+	}
 }
 
 func (w *Worker) start(f *Flight, now time.Duration) {
