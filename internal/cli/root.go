@@ -29,6 +29,7 @@ type root struct {
 	Limits  limitsCmd  `cmd:"" help:"Show what the container allows, and what serve would do."`
 	Hub     hubCmd     `cmd:"" help:"Serve durable streams and the job queue over HTTP."`
 	Stream  streamCmd  `cmd:"" help:"Write, read and manage durable streams."`
+	Render  renderCmd  `cmd:"" help:"Turn client-rendered pages into HTML: once, as a worker, or as a service."`
 	Enqueue enqueueCmd `cmd:"" help:"Add a job to a queue for each line of standard input."`
 	Work    workCmd    `cmd:"" help:"Run a command for each job of a queue, or each line of a file."`
 	Jobs    jobsCmd    `cmd:"" help:"List, await, cancel and retry jobs, and pause queues."`

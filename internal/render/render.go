@@ -82,8 +82,6 @@ type Stats struct {
 // ErrUnrenderable is in the error of a page that no retry would help.
 var ErrUnrenderable = errors.New("cannot be rendered")
 
-const maxRedirects = 10
-
 // Renderer renders pages. It is safe for concurrent use, and runs as many pages
 // at once as it is given.
 type Renderer struct {
@@ -217,8 +215,8 @@ func (r *Renderer) follow(ctx context.Context, req Request) (*Result, error) {
 	first, err := r.load(ctx, to)
 	last := first
 	for hops := 0; err == nil && req.Follow && last.Redirect != "" && len(last.Degraded) == 0; hops++ {
-		if hops == maxRedirects {
-			return nil, fmt.Errorf("%w: it redirects more than %d times", ErrUnrenderable, maxRedirects)
+		if hops == gateway.MaxRedirects {
+			return nil, fmt.Errorf("%w: it redirects more than %d times", ErrUnrenderable, gateway.MaxRedirects)
 		}
 		if to.url, err = weburl.Parse(last.Redirect); err != nil {
 			return nil, fmt.Errorf("%w: bad redirect: %w", ErrUnrenderable, err)
@@ -246,8 +244,11 @@ func (r *Renderer) load(ctx context.Context, to target) (*Result, error) {
 	clean := err == nil && v.wipe(ctx)
 	v.end()
 	r.pool.release(t, clean)
-	if err == nil && len(result.Degraded) == 0 {
+	if err != nil {
+		return nil, err
+	}
+	if result.originHeld = r.pacer.held(origin); len(result.Degraded) == 0 {
 		r.pacer.succeeded(origin)
 	}
-	return result, err
+	return result, nil
 }

@@ -50,6 +50,7 @@ type Result struct {
 	HTML       string    `json:"html,omitempty"`
 
 	private, noindex bool
+	originHeld       time.Duration
 }
 
 // Timings are in milliseconds from the start of navigation.
@@ -244,6 +245,6 @@ func saysNoindex(rules string) bool {
 // followTo makes r, a redirect, carry the page that it led to.
 func (r *Result) followTo(next *Result) {
 	r.Redirect, r.FinalStatus, r.HTML = next.URL, next.Status, next.HTML
-	r.Degraded, r.Warnings = next.Degraded, next.Warnings
+	r.Degraded, r.Warnings, r.originHeld = next.Degraded, next.Warnings, next.originHeld
 	r.Timings.Total = r.elapsed()
 }

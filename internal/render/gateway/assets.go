@@ -57,9 +57,9 @@ func newAssetCache() *assetCache {
 	})}
 }
 
-func (c *assetCache) fetch(origin http.RoundTripper, req *http.Request, key assetKey) (*http.Response, error) {
+func (c *assetCache) fetch(req *http.Request, key assetKey, origin func() (*http.Response, error)) (*http.Response, error) {
 	plain := req.Method == http.MethodGet && req.Header.Get("Range") == "" && req.Header.Get("Cache-Control") == "" &&
-		(req.Header.Get("Authorization") == "" || key.extraHeader)
+		req.Header.Get("Authorization") == ""
 	if plain {
 		// Tabs that start together want the same assets at the same moment.
 		if assetPath.MatchString(req.URL.Path) || slices.Contains(assetUses, req.Header.Get("Sec-Fetch-Dest")) {
@@ -69,7 +69,7 @@ func (c *assetCache) fetch(origin http.RoundTripper, req *http.Request, key asse
 			return a.response(), nil
 		}
 	}
-	resp, err := origin.RoundTrip(req)
+	resp, err := origin()
 	if err != nil || resp.StatusCode == http.StatusSwitchingProtocols {
 		return resp, err
 	}
@@ -140,8 +140,8 @@ func publicLifetime(req *http.Request, resp *http.Response) (lifetime time.Durat
 	}
 	kind := mediaType(resp)
 	isAsset := assetType.MatchString(kind) || control.Public && strings.HasSuffix(kind, "json")
-	personal := req.Header.Get("Authorization") != "" || req.Header.Get("Cookie") != ""
-	if resp.StatusCode != http.StatusOK || !isAsset || personal && !control.Public && !assetPath.MatchString(req.URL.Path) {
+	personal := req.Header.Get("Authorization") != "" || req.Header.Get("Cookie") != "" && !assetPath.MatchString(req.URL.Path)
+	if resp.StatusCode != http.StatusOK || !isAsset || personal && !control.Public {
 		return 0, false
 	}
 	switch {
@@ -151,7 +151,7 @@ func publicLifetime(req *http.Request, resp *http.Response) (lifetime time.Durat
 	case header.Get("Expires") != "":
 		expires, _ := http.ParseTime(header.Get("Expires")) // A bad date means the past.
 		return time.Until(expires), true
-	case header.Get("Last-Modified") != "" || header.Get("Etag") != "":
+	case header.Get("Last-Modified") != "":
 		header.Add("Cache-Control", unstatedLifetime)
 		return publicLifetime(req, resp)
 	}

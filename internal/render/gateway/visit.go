@@ -3,11 +3,8 @@ package gateway
 import (
 	"context"
 	"errors"
-	"maps"
 	"mime"
 	"net/http"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -121,21 +118,21 @@ func (v *Visit) RoundTrip(req *http.Request) (*http.Response, error) {
 	v.mu.Unlock()
 
 	origin := weburl.Origin(req.URL)
-	if origin == v.page.Home {
-		v.gateway.addHeader(req)
-	}
+	out := v.gateway.withHeader(req, v.page.Home)
 	var resp *http.Response
 	var err error
 	switch {
 	case first:
-		resp = v.fetchDocument(req)
+		resp = v.fetchDocument(out)
 	case document.Status == 0, v.gateway.blocks(req):
 		err = ErrBlocked
 	case navigation:
-		resp, err = v.fetchFrame(req, document.Private)
+		resp, err = v.fetchFrame(out, document.Private)
 	default:
 		private := document.Private || v.gateway.allowed[origin]
-		resp, err = v.gateway.assets.fetch(v.gateway.transport(private), req, assetKey{req.URL.String(), private, origin == v.page.Home})
+		resp, err = v.gateway.assets.fetch(req, assetKey{req.URL.String(), private, origin == v.page.Home}, func() (*http.Response, error) {
+			return v.gateway.transport(private).RoundTrip(out)
+		})
 	}
 	v.record(req, resp, err)
 	if err != nil {
@@ -159,7 +156,7 @@ var lastingHeaders = []string{
 }
 
 func (v *Visit) fetchDocument(req *http.Request) *http.Response {
-	resp, private, err := v.gateway.Fetch(req, v.page.Named)
+	resp, private, err := v.gateway.fetch(req, v.page.Named)
 	document := Document{Err: err, Private: private, Withheld: true}
 	if err == nil {
 		document.Status, document.Header, document.Withheld = resp.StatusCode, resp.Header.Clone(), !renderable(resp)
@@ -181,7 +178,7 @@ func (v *Visit) fetchFrame(req *http.Request, inPrivatePage bool) (*http.Respons
 	if v.page.Leaving() {
 		return madeUp(http.StatusNoContent), nil
 	}
-	resp, private, err := v.gateway.Fetch(req, inPrivatePage)
+	resp, private, err := v.gateway.fetch(req, inPrivatePage)
 	if err == nil && inPrivatePage && !private {
 		resp.Body.Close()
 		return nil, errors.New("a private page may not embed a public one, which would share its reach")
@@ -198,39 +195,6 @@ func (v *Visit) noteBusy(origin string, resp *http.Response) {
 // Busy reports whether status asks the client to slow down.
 func Busy(status int) bool {
 	return status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable
-}
-
-// Fetch makes one request, and follows no redirect. It reaches a private
-// address only if the operator named the URL or allowed its origin, and reports
-// whether a named URL was private.
-func (g *Gateway) Fetch(req *http.Request, named bool) (resp *http.Response, private bool, err error) {
-	if named {
-		if resp, private, err = g.fetchNamed(req); !errors.Is(err, ErrPrivate) {
-			return resp, private, err
-		}
-	}
-	resp, err = g.transport(g.allowed[weburl.Origin(req.URL)]).RoundTrip(req)
-	return resp, false, err
-}
-
-func (g *Gateway) transport(private bool) *http.Transport {
-	if private {
-		return g.anywhere
-	}
-	return g.publicOnly
-}
-
-func (g *Gateway) addHeader(req *http.Request) {
-	maps.Copy(req.Header, g.header)
-	if host := g.header.Get("Host"); host != "" {
-		req.Host = host
-	}
-}
-
-// blocks also leaves out prefetches, which are for pages that will not be visited.
-func (g *Gateway) blocks(req *http.Request) bool {
-	return req.Header.Get("Sec-Purpose") != "" ||
-		slices.ContainsFunc(g.block, func(pattern *regexp.Regexp) bool { return pattern.MatchString(req.URL.String()) })
 }
 
 func renderable(resp *http.Response) bool {

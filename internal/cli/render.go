@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/brim/brim/internal/render"
+	"github.com/brim/brim/internal/render/gateway"
+	"github.com/brim/brim/queue"
+)
+
+type renderCmd struct {
+	URLs []string `arg:"" optional:"" name:"url" sep:"none" help:"Pages to render."`
+
+	From            []string `help:"Also render the pages in a list file (- for standard input) or a sitemap, which may be a URL." placeholder:"FILE|SITEMAP" sep:"none"`
+	Out             string   `help:"Write a file for each page under this directory. Run again, it skips those that are there." placeholder:"DIR"`
+	Fresh           bool     `help:"Also render the pages that --out already has."`
+	JSON            bool     `help:"Print each result as a line of JSON: status, redirect, headers, timings, and the HTML or its file."`
+	FollowRedirects bool     `help:"Write the page that a redirect leads to, and not a stub that redirects." default:"true" negatable:""`
+	Profile         []string `help:"The devices to render for: desktop (the default), mobile or tablet." enum:"desktop,mobile,tablet" placeholder:"NAME"`
+	MaxAttempts     int      `help:"How many attempts at a page may fail." default:"3"`
+
+	Page    pageFlags    `embed:"" group:"Pages"`
+	Browser browserFlags `embed:"" group:"The browser"`
+
+	Hub     hubFlags `embed:"" group:"With a hub"`
+	Queue   string   `group:"With a hub" help:"The queue of pages (default: render). With no URLs, work on it." placeholder:"NAME"`
+	Enqueue bool     `group:"With a hub" help:"Put the pages on the queue, and render none."`
+
+	Service serviceFlags `embed:"" group:"As a service"`
+	Worker  workerFlags  `embed:"" group:"How many at once"`
+}
+
+type pageFlags struct {
+	Timeout      time.Duration `help:"How long a page may take before it counts as degraded." default:"30s"`
+	WaitFor      string        `help:"Also wait until this CSS selector matches." placeholder:"SELECTOR"`
+	TimerHorizon time.Duration `help:"Wait for a page's timers up to this long." default:"2s"`
+	LazyRounds   int           `help:"How many times to prompt a page for more content, which bounds an endless feed." default:"20"`
+	Remove       []string      `help:"Leave out the elements that match this CSS selector." placeholder:"SELECTOR" sep:"none"`
+	Block        []string      `help:"Never fetch a URL that contains this, where * is any text." placeholder:"PATTERN"`
+	Header       []string      `help:"Send this header to the page's own origin, and nowhere else." placeholder:"'NAME: VALUE'" sep:"none"`
+	UserAgent    string        `help:"Replace the profile's user agent." placeholder:"TEXT"`
+	AllowPrivate []string      `help:"Let even public pages reach this private origin." placeholder:"ORIGIN"`
+	OriginRate   float64       `help:"The most pages to start each second on one origin." default:"25"`
+}
+
+type browserFlags struct {
+	Browser       string        `help:"The Chromium to run (default: the first found on PATH, headless shells first)." placeholder:"PATH"`
+	NoSandbox     bool          `help:"Turn off Chromium's sandbox, as is done for root."`
+	BrowserAge    time.Duration `help:"Replace a browser that is this old." default:"1h"`
+	BrowserMemory string        `help:"Replace a browser that uses this much memory, such as 2GiB (default: half of the container's)." placeholder:"SIZE"`
+}
+
+func (c *renderCmd) Help() string {
+	return `  brim render https://example.com/pricing
+  brim render --from https://example.com/sitemap.xml --out pages
+  brim render --listen :3000 --allow-origin https://example.com
+  brim render --hub http://hub:4437 --from sitemap.xml --enqueue
+  brim render --hub http://hub:4437`
+}
+
+func (c *renderCmd) hasPages() bool { return len(c.URLs)+len(c.From) > 0 }
+
+func (c *renderCmd) Validate() error {
+	switch serves, page := c.Service.Listen != "", c.Page; {
+	case c.hasPages() && serves:
+		return errors.New("--listen renders the pages that it is asked for; to warm it, use --enqueue on its hub")
+	case !c.hasPages() && (c.Out != "" || c.Enqueue || !serves && c.Queue == "" && len(c.Hub.Hub) == 0):
+		return errors.New("name the pages (URL… or --from), a queue to work on (--hub or --queue), or an address to serve on (--listen)")
+	case c.Enqueue && c.Out != "":
+		return errors.New("--enqueue leaves the snapshots in the hub, so it cannot go with --out")
+	case serves && len(c.Profile) > 1:
+		return errors.New("give the service one --profile, or none to choose by each crawler's user agent")
+	case min(page.Timeout, page.TimerHorizon, c.Browser.BrowserAge, c.Service.Wait) <= 0:
+		return errors.New("--timeout, --timer-horizon, --browser-age and --wait must be more than zero")
+	case !(page.OriginRate > 0):
+		return errors.New("--origin-rate must be more than zero")
+	}
+	return cmp.Or(atLeastOne("--max-attempts", &c.MaxAttempts), atLeastOne("--lazy-rounds", &c.Page.LazyRounds), c.Worker.Validate())
+}
+
+func (c *renderCmd) Run(ctx context.Context, log *slog.Logger) error {
+	cfg, err := c.config(console.logger(log))
+	switch {
+	case err != nil:
+		return err
+	case c.Service.Listen != "":
+		return c.serve(ctx, log, cfg)
+	case c.hasPages():
+		return c.renderList(ctx, log, cfg)
+	}
+	client, err := queue.NewClient(c.Hub.config())
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	renderer, err := render.New(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer renderer.Close()
+	return c.work(ctx, log, client, renderer)
+}
+
+func (c *renderCmd) queueName() string { return cmp.Or(c.Queue, "render") }
+
+func (c *renderCmd) work(ctx context.Context, log *slog.Logger, client *queue.Client, renderer *render.Renderer) error {
+	w := c.Worker.worker()
+	w.Client, w.Queue, w.Handler = client, c.queueName(), renderer.Handle
+	return c.Worker.run(ctx, log, w)
+}
+
+func (c *renderCmd) config(log *slog.Logger) (render.Config, error) {
+	page, browser := c.Page, c.Browser
+	cfg := render.Config{
+		Browser: browser.Browser, NoSandbox: browser.NoSandbox, BrowserAge: browser.BrowserAge,
+		Timeout: page.Timeout, WaitFor: page.WaitFor, TimerHorizon: page.TimerHorizon, LazyRounds: page.LazyRounds,
+		Remove: page.Remove, UserAgent: page.UserAgent, OriginRate: page.OriginRate, Logger: log,
+		Network: gateway.Config{Header: http.Header{}, Block: page.Block, AllowPrivate: page.AllowPrivate},
+	}
+	for _, line := range page.Header {
+		name, value, ok := strings.Cut(line, ":")
+		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return cfg, errors.New("--header takes a name, a colon and a value, as in 'Accept-Language: fr'")
+		}
+		cfg.Network.Header.Add(name, strings.TrimSpace(value))
+	}
+	memory, err := humanize.ParseBytes(cmp.Or(browser.BrowserMemory, "0"))
+	if err != nil {
+		return cfg, fmt.Errorf("--browser-memory takes a size such as 2GiB, not %q", browser.BrowserMemory)
+	}
+	cfg.BrowserMemory = int64(memory)
+	return cfg, nil
+}

@@ -1,0 +1,119 @@
+package render
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/brim/brim/queue"
+	"github.com/brim/brim/stream"
+)
+
+// reportVersion numbers the format of a job's value, which hubs keep.
+const reportVersion = 1
+
+// report is a job's value: the result without its HTML, which is the output.
+type report struct {
+	Version int `json:"version"`
+	Result
+}
+
+// Normal checks a request, and returns it in its one spelling.
+func (req Request) Normal() (Request, error) {
+	to, err := req.target()
+	if err == nil {
+		req.URL, req.Profile = to.url.String(), to.profile
+	}
+	return req, err
+}
+
+// Key names the page that a normal request is for. The hub keeps the page's
+// latest good snapshot under it.
+func (req Request) Key() string {
+	return fmt.Sprintf("%s/%.16x", req.Profile, sha256.Sum256([]byte(req.URL)))
+}
+
+// Job returns the job for a normal request.
+func (req Request) Job() queue.NewJob {
+	return queue.NewJob{Payload: jsonText(req), Key: req.Key()}
+}
+
+// parsePayload reads a Request as JSON, or a bare URL.
+func parsePayload(payload []byte) (req Request, err error) {
+	if payload = bytes.TrimSpace(payload); !bytes.HasPrefix(payload, []byte("{")) {
+		return Request{URL: string(payload)}.Normal()
+	}
+	decoder := json.NewDecoder(bytes.NewReader(payload))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&req); err != nil {
+		return req, fmt.Errorf(`the payload is neither a URL nor JSON like {"url":"…","profile":"mobile"}: %w`, err)
+	}
+	return req.Normal()
+}
+
+// Handle is the queue.Handler of a fleet worker. The job's output is the HTML,
+// and its value the rest of the result. Only a good snapshot completes a job,
+// and only completion replaces the one that the hub keeps.
+func (r *Renderer) Handle(ctx context.Context, task *queue.Task) error {
+	req, err := parsePayload(task.Payload)
+	if err != nil {
+		return queue.Permanent(err)
+	}
+	result, verdict := r.Attempt(ctx, req)
+	if result == nil {
+		return verdict
+	}
+	if _, err := io.WriteString(task, result.HTML); err != nil {
+		return err
+	}
+	result.HTML = ""
+	task.Report = jsonText(report{reportVersion, *result})
+	if !req.Follow { // Otherwise it may be another page's HTML.
+		task.KeepAs = req.Key()
+	}
+	return verdict
+}
+
+// Attempt is Render for a queue.Handler. Its error says what should become of
+// the job, and comes with the result if that is degraded.
+func (r *Renderer) Attempt(ctx context.Context, req Request) (*Result, error) {
+	result, err := r.Render(ctx, req)
+	var backOff *BackOffError
+	switch {
+	case errors.As(err, &backOff):
+		return nil, queue.Postpone(backOff.For)
+	case errors.Is(err, ErrUnrenderable):
+		return nil, queue.Permanent(err)
+	case err != nil:
+		return nil, err
+	case len(result.Degraded) == 0:
+		return result, nil
+	}
+	err = fmt.Errorf("degraded: %s", strings.Join(result.Degraded, "; "))
+	if result.originHeld > 0 {
+		err = queue.RetryAfter(err, result.originHeld) // Other workers have not been told.
+	}
+	return result, err
+}
+
+// ReadResult returns the result of a job's last attempt, or nil if it had none.
+func ReadResult(ctx context.Context, client *queue.Client, job queue.Job) (*Result, error) {
+	if len(job.Value) == 0 {
+		return nil, nil
+	}
+	var stored report
+	if err := json.Unmarshal(job.Value, &stored); err != nil || stored.Version != reportVersion {
+		return nil, fmt.Errorf("job %d was not done by this version of brim render", job.ID)
+	}
+	var html strings.Builder
+	if _, err := io.Copy(&html, client.Streams().NewReader(ctx, job.Output, stream.ReaderOptions{})); err != nil {
+		return nil, err
+	}
+	stored.HTML = html.String()
+	return &stored.Result, nil
+}

@@ -1,0 +1,183 @@
+// Package pagelist reads the URLs in a list file or a sitemap.
+package pagelist
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/brim/brim/internal/render/gateway"
+)
+
+// The limits are above those of the sitemap protocol, which allows 50 MiB and
+// 50,000 entries a file, and no index inside an index.
+const (
+	maxFileSize  = 128 << 20
+	maxDepth     = 3
+	maxSitemaps  = 50_001
+	maxPages     = 5_000_000
+	fetchTimeout = 2 * time.Minute
+)
+
+// Page is one entry of a list. Its URL is as written, and may not be valid.
+type Page struct {
+	URL string
+	// PublicOnly says that the entry came from a public server, and so was not
+	// the operator's choice.
+	PublicOnly bool
+}
+
+// Read returns the pages that source lists. It is a URL, a file, or - for
+// standard input; and holds a sitemap, a sitemap index or one URL a line, gzipped
+// or not.
+func Read(ctx context.Context, network *gateway.Gateway, source string) ([]Page, error) {
+	r := reader{network: network, seen: map[string]bool{}}
+	var err error
+	if strings.Contains(source, "://") {
+		err = r.download(ctx, source, true, 0)
+	} else {
+		err = r.open(ctx, source)
+	}
+	if err == nil && len(r.pages) == 0 {
+		err = errors.New("it lists no URLs")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", source, err)
+	}
+	return r.pages, nil
+}
+
+type reader struct {
+	network *gateway.Gateway
+	seen    map[string]bool
+	pages   []Page
+}
+
+func (r *reader) open(ctx context.Context, name string) (err error) {
+	file := os.Stdin
+	if name != "-" {
+		if file, err = os.Open(name); err != nil {
+			return err
+		}
+		defer file.Close()
+	}
+	list, err := parse(file)
+	if err != nil {
+		return err
+	}
+	return r.add(ctx, list, true, 0)
+}
+
+func (r *reader) download(ctx context.Context, url string, named bool, depth int) error {
+	r.seen[url] = true
+	timed, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	body, private, err := r.network.Download(timed, url, named)
+	if err != nil {
+		return err
+	}
+	list, err := parse(body)
+	body.Close()
+	if err != nil {
+		return err
+	}
+	return r.add(ctx, list, private, depth)
+}
+
+func (r *reader) add(ctx context.Context, list listing, trusted bool, depth int) error {
+	for _, url := range list.Pages {
+		r.pages = append(r.pages, Page{URL: strings.TrimSpace(url), PublicOnly: !trusted})
+	}
+	if len(r.pages) > maxPages {
+		return fmt.Errorf("there are more than %d URLs; give the sitemaps a few at a time", maxPages)
+	}
+	for _, url := range list.Sitemaps {
+		if url = strings.TrimSpace(url); r.seen[url] {
+			continue
+		}
+		if depth == maxDepth || len(r.seen) == maxSitemaps {
+			return fmt.Errorf("its indexes nest more than %d deep, or name more than %d sitemaps", maxDepth, maxSitemaps-1)
+		}
+		if err := r.download(ctx, url, trusted, depth+1); err != nil {
+			return fmt.Errorf("%s: %w", url, err)
+		}
+	}
+	return nil
+}
+
+type listing struct {
+	XMLName  xml.Name
+	Pages    []string `xml:"url>loc"`
+	Sitemaps []string `xml:"sitemap>loc"`
+}
+
+func parse(file io.Reader) (list listing, err error) {
+	buffered := bufio.NewReader(file)
+	file = buffered
+	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
+		if file, err = gzip.NewReader(buffered); err != nil {
+			return list, err
+		}
+	}
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	switch {
+	case err != nil:
+		return list, err
+	case len(text) > maxFileSize:
+		return list, fmt.Errorf("it is over %d MiB; split it", maxFileSize>>20)
+	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("<")):
+		return parseSitemap(text)
+	}
+	list.Pages, err = parseLines(string(text))
+	return list, err
+}
+
+func parseSitemap(text []byte) (list listing, err error) {
+	decoder := xml.NewDecoder(bytes.NewReader(text))
+	decoder.Strict = false // Many generators leave & unescaped.
+	decoder.CharsetReader = func(label string, text io.Reader) (io.Reader, error) {
+		if strings.EqualFold(label, "utf-16") {
+			return text, nil // Its byte-order mark has been obeyed.
+		}
+		return charset.NewReaderLabel(label, text)
+	}
+	err = decoder.Decode(&list)
+	if root := list.XMLName.Local; root != "" && root != "urlset" && root != "sitemapindex" {
+		return list, fmt.Errorf("it begins with <%s>, where a sitemap has <urlset> or <sitemapindex>", root)
+	}
+	return list, err
+}
+
+var (
+	line = regexp.MustCompile(`[^\r\n]+`)
+	// address matches what is meant as one, even if it lacks its scheme.
+	address = regexp.MustCompile(`^\S*(://|\w\.\w|/)`)
+)
+
+// parseLines skips comments, and titles above the first address.
+func parseLines(text string) (urls []string, err error) {
+	if !utf8.ValidString(text) {
+		return nil, errors.New("it is not UTF-8 text; save it as UTF-8")
+	}
+	for _, entry := range line.FindAllString(text, -1) {
+		entry, _, _ = strings.Cut(strings.TrimSpace(entry), "\t")
+		if entry = strings.Trim(entry, `" `); entry != "" && entry[0] != '#' && (len(urls) > 0 || address.MatchString(entry)) {
+			urls = append(urls, entry)
+		}
+	}
+	return urls, nil
+}

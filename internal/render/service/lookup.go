@@ -1,0 +1,118 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/brim/brim/internal/render"
+	"github.com/brim/brim/queue"
+	"github.com/brim/brim/stream"
+)
+
+const (
+	// missPriority puts a page that a crawler waits for ahead of sitemaps and refreshes.
+	missPriority = 100
+	// maxWaiting bounds the pages being waited for. Past maxBacklog, one that
+	// nobody waits for any more is dropped, so a flood cannot fill the hub.
+	maxWaiting = 1024
+	maxBacklog = 10_000
+	// keepJobs is how long a job stays once its snapshot is not the kept one.
+	keepJobs = 10 * time.Minute
+)
+
+// snapshot is a result, and whether it was a hit, stale or a miss.
+type snapshot struct {
+	*render.Result
+	source string
+}
+
+// lookUp shares one search among the requests that want a page at the same time.
+// Between services on one hub, the job's key does the same.
+func (s *Service) lookUp(ctx context.Context, req render.Request) (snapshot, error) {
+	select {
+	case shared := <-s.lookups.DoChan(req.Key(), func() (any, error) { return s.find(context.WithoutCancel(ctx), req) }):
+		found := shared.Val.(snapshot)
+		switch found.source {
+		case "hit":
+			s.hits.Add(1)
+		case "stale":
+			s.stale.Add(1)
+		case "miss":
+			s.misses.Add(1)
+		}
+		return found, shared.Err
+	case <-ctx.Done():
+		return snapshot{}, ctx.Err()
+	}
+}
+
+func (s *Service) find(ctx context.Context, req render.Request) (snapshot, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.Wait)
+	defer cancel()
+	job, err := s.Client.Kept(ctx, s.Queue, req.Key())
+	var result *render.Result
+	if err == nil {
+		result, err = render.ReadResult(ctx, s.Client, job)
+	}
+	switch {
+	case errors.Is(err, queue.ErrNotFound), errors.Is(err, stream.ErrNotFound), err == nil && result == nil:
+		return s.miss(ctx, req)
+	case err != nil:
+		return snapshot{}, err
+	case time.Since(result.RenderedAt) < s.MaxAge:
+		return snapshot{result, "hit"}, nil
+	}
+	if _, err := s.enqueue(ctx, req, 0); err != nil {
+		s.Logger.Warn("could not enqueue a stale page", "url", req.URL, "error", err)
+	}
+	return snapshot{result, "stale"}, nil
+}
+
+func (s *Service) enqueue(ctx context.Context, req render.Request, priority int) (queue.Enqueued, error) {
+	job := req.Job()
+	job.Priority, job.MaxAttempts, job.Keep = priority, s.Attempts, keepJobs
+	enqueued, err := s.Client.Enqueue(ctx, s.Queue, job)
+	if err != nil {
+		return queue.Enqueued{}, err
+	}
+	return enqueued[0], nil
+}
+
+func (s *Service) miss(ctx context.Context, req render.Request) (snapshot, error) {
+	defer s.waiting.Add(-1)
+	if s.waiting.Add(1) > maxWaiting {
+		return snapshot{}, errors.New("too many pages are waiting to be rendered")
+	}
+	enqueued, err := s.enqueue(ctx, req, missPriority)
+	if err != nil {
+		return snapshot{}, err
+	}
+	job, err := s.Client.Await(ctx, s.Queue, enqueued.ID)
+	if ctx.Err() != nil {
+		s.abandon(context.WithoutCancel(ctx), enqueued)
+		return snapshot{}, fmt.Errorf("the page was not rendered within %s; try again later", s.Wait)
+	}
+	if err != nil {
+		return snapshot{}, err
+	}
+	result, err := render.ReadResult(ctx, s.Client, job)
+	if err != nil {
+		return snapshot{}, err
+	}
+	if result == nil {
+		return snapshot{}, refusal{http.StatusBadGateway, errors.New(cmp.Or(job.Error, "the job was "+string(job.State)))}
+	}
+	return snapshot{result, "miss"}, nil
+}
+
+func (s *Service) abandon(ctx context.Context, job queue.Enqueued) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if stats, err := s.Client.Stats(ctx, s.Queue); err == nil && stats.Ready > maxBacklog && !job.Duplicate {
+		_, _ = s.Client.Cancel(ctx, s.Queue, job.ID) // At worst the page is rendered.
+	}
+}

@@ -1,0 +1,55 @@
+package service
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/brim/brim/internal/render/weburl"
+)
+
+// Origins are those that the service may render.
+type Origins struct {
+	exact []string
+	// wild holds what stands before and after the * of each pattern.
+	wild [][2]string
+}
+
+// ParseOrigins reads origins such as https://example.com. Subdomains may be
+// written https://*.example.com, and * alone is every public origin.
+func ParseOrigins(patterns []string) (o Origins, err error) {
+	if len(patterns) == 0 {
+		return o, errors.New("name the sites that it may render, as in --allow-origin https://example.com")
+	}
+	for _, pattern := range patterns {
+		if pattern == "*" {
+			o.wild = append(o.wild, [2]string{})
+			continue
+		}
+		origin, err := weburl.ParseOrigin(pattern)
+		if err != nil {
+			return o, err
+		}
+		switch before, after, wild := strings.Cut(origin, "*"); {
+		case !wild:
+			o.exact = append(o.exact, origin)
+		case strings.HasSuffix(before, "//") && strings.HasPrefix(after, ".") && !strings.Contains(after, "*"):
+			o.wild = append(o.wild, [2]string{before, after})
+		default:
+			return o, fmt.Errorf("in %q, * may stand only for subdomains, as in https://*.example.com", pattern)
+		}
+	}
+	return o, nil
+}
+
+// match reports whether u may be rendered, and whether the operator named its
+// very origin. Only then may it be private: anyone can point a name at 10.0.0.1.
+func (o Origins) match(u *url.URL) (allowed, named bool) {
+	origin := weburl.Origin(u)
+	named = slices.Contains(o.exact, origin)
+	return named || slices.ContainsFunc(o.wild, func(w [2]string) bool {
+		return strings.HasPrefix(origin, w[0]) && strings.HasSuffix(origin, w[1])
+	}), named
+}

@@ -1,0 +1,172 @@
+// Package service answers crawlers with snapshots, over the HTTP interface of
+// the prerender server. It renders nothing itself: it reads the snapshots that a
+// hub keeps, and enqueues the pages that are missing or stale.
+package service
+
+import (
+	"cmp"
+	"context"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/brim/brim/internal/render"
+	"github.com/brim/brim/internal/render/gateway"
+	"github.com/brim/brim/queue"
+)
+
+// Service is an http.Handler. Set its fields before it is used.
+type Service struct {
+	Client  *queue.Client
+	Queue   string
+	Origins Origins
+	// Token, if set, must come in each request's X-Prerender-Token.
+	Token string
+	// Profile, if set, is used for every crawler, whatever its user agent.
+	Profile string
+	// MaxAge is the age at which a snapshot is rendered again. It is still served
+	// until that has succeeded.
+	MaxAge time.Duration
+	// Wait is how long a request waits for a page that has no snapshot.
+	Wait time.Duration
+	// ServeDegraded sends a degraded snapshot with its own status and not 503,
+	// when there is no good one.
+	ServeDegraded bool
+	Attempts      int
+	Logger        *slog.Logger
+
+	lookups                      singleflight.Group
+	waiting                      atomic.Int64
+	hits, stale, misses, refused atomic.Int64
+}
+
+// Stats counts requests by how they were answered, and the pages awaited now.
+type Stats struct {
+	Hits    int64 `json:"hits"`
+	Stale   int64 `json:"stale"`
+	Misses  int64 `json:"misses"`
+	Refused int64 `json:"refused"`
+	Waiting int64 `json:"waiting"`
+}
+
+// Stats returns a snapshot of the counters.
+func (s *Service) Stats() Stats {
+	return Stats{s.hits.Load(), s.stale.Load(), s.misses.Load(), s.refused.Load(), s.waiting.Load()}
+}
+
+// Serve answers on ln until ctx ends, then lets open requests finish within drain.
+func (s *Service) Serve(ctx context.Context, ln net.Listener, drain time.Duration) error {
+	server := &http.Server{Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	defer server.Close()
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(ln) }()
+	select {
+	case err := <-served:
+		return err
+	case <-ctx.Done():
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drain)
+	defer cancel()
+	_ = server.Shutdown(ctx) // Close ends what is left.
+	return nil
+}
+
+// refusal is an answer other than a snapshot.
+type refusal struct {
+	status int
+	error
+}
+
+func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/healthz" {
+		fmt.Fprintln(w, "ok")
+		return
+	}
+	found, err := s.answer(r)
+	if err == nil {
+		s.write(w, found)
+		return
+	}
+	s.refused.Add(1)
+	status := http.StatusServiceUnavailable
+	if refused, ok := errors.AsType[refusal](err); ok {
+		status = refused.status
+	} else {
+		w.Header().Set("Retry-After", retryAfter)
+	}
+	if r.Context().Err() == nil {
+		s.Logger.Warn("no snapshot", "request", fmt.Sprintf("%.300s", r.RequestURI), "status", status, "error", err)
+	}
+	w.Header().Set("Cache-Control", "no-store")
+	http.Error(w, "brim: "+err.Error(), status)
+}
+
+const retryAfter = "60"
+
+func (s *Service) answer(r *http.Request) (snapshot, error) {
+	if s.Token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("X-Prerender-Token")), []byte(s.Token)) != 1 {
+		return snapshot{}, refusal{http.StatusUnauthorized, errors.New("X-Prerender-Token is missing or wrong")}
+	}
+	if r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != http.MethodPost {
+		return snapshot{}, refusal{http.StatusMethodNotAllowed, errors.New("use GET")}
+	}
+	o, err := readOptions(r)
+	if err != nil {
+		return snapshot{}, refusal{http.StatusBadRequest, err}
+	}
+	profile := cmp.Or(s.Profile, profileFor(cmp.Or(o.UserAgent, r.UserAgent())))
+	for range gateway.MaxRedirects {
+		u, err := pageURL(o.URL)
+		if err != nil {
+			return snapshot{}, refusal{http.StatusBadRequest, err}
+		}
+		allowed, named := s.Origins.match(u)
+		if !allowed {
+			return snapshot{}, refusal{http.StatusForbidden, fmt.Errorf("%s://%s is not an origin that --allow-origin names", u.Scheme, u.Host)}
+		}
+		found, err := s.lookUp(r.Context(), render.Request{URL: u.String(), Profile: profile, PublicOnly: !named})
+		if err != nil || !o.FollowRedirects || found.Redirect == "" {
+			return found, err
+		}
+		o.URL = found.Redirect
+	}
+	return snapshot{}, refusal{http.StatusBadGateway, fmt.Errorf("it redirects more than %d times", gateway.MaxRedirects)}
+}
+
+func (s *Service) write(w http.ResponseWriter, found snapshot) {
+	header, status := w.Header(), found.Status
+	header.Set("Content-Type", "text/html; charset=utf-8")
+	maps.Copy(header, found.Header)
+	header.Del("Etag") // It is that of the empty shell.
+	header.Del("Vary")
+	if s.Profile == "" {
+		header.Set("Vary", "User-Agent")
+	}
+	if found.Redirect != "" {
+		header.Set("Location", found.Redirect)
+	}
+	header.Set("X-Brim-Cache", found.source)
+	header.Set("X-Brim-Age", strconv.Itoa(int(time.Since(found.RenderedAt).Seconds())))
+	if len(found.Degraded) > 0 {
+		header.Set("X-Brim-Degraded", strings.Trim(strconv.QuoteToASCII(found.Degraded[0]), `"`))
+		header.Set("Cache-Control", "no-store")
+		// A crawler reads no header of ours, but does come back after a 503.
+		if !s.ServeDegraded && status < http.StatusInternalServerError {
+			status = http.StatusServiceUnavailable
+			header.Set("Retry-After", cmp.Or(header.Get("Retry-After"), retryAfter))
+		}
+	}
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, found.HTML) // The crawler may have left.
+}
