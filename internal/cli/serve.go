@@ -128,11 +128,11 @@ func (c *serveCmd) newServer(log *slog.Logger) (*server, error) {
 		Command: c.Command, Plan: plan, ReadyPath: c.ReadyPath,
 		StartTimeout: c.StartTimeout, HangTimeout: c.HangTimeout, DrainTimeout: c.DrainTimeout,
 		Stdout: workerStdout(), Stderr: os.Stderr, Log: log,
-		Route: func(index int, addr string, pids func() []int) func(context.Context) {
-			return s.proxy.Add(index, addr, pids).Drain
+		Route: func(index int, addr string, pids func() []int) supervise.Route {
+			return s.proxy.Add(index, addr, pids)
 		},
 		Saturated:     s.proxy.Saturated,
-		Resized:       func(int) {},
+		Resized:       func(workers int) { s.proxy.SetMaxInflight(plan.MaxInflight(workers)) },
 		Memory:        group.Memory,
 		HoldForMemory: s.proxy.HoldForMemory,
 	})

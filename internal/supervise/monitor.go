@@ -70,7 +70,7 @@ func (s *Supervisor) act(p *policy, memory cgroup.Memory) {
 	s.mu.Lock()
 	r.slots = len(s.slots)
 	for _, w := range s.live {
-		if w.drain != nil { // it has been installed, so its baseline is set
+		if w.route != nil { // it has been installed, so its baseline is set
 			workers = append(workers, w)
 			r.workers = append(r.workers, footprint{w.memory.Load(), w.baseline, s.holdsLocked(w)})
 		}

@@ -28,9 +28,8 @@ type Config struct {
 	Stdout, Stderr io.Writer
 	Log            *slog.Logger
 
-	// Route starts sending requests to a ready worker. The function that it
-	// returns stops that, and waits for those in flight until its context ends.
-	Route func(index int, addr string, pids func() []int) (drain func(context.Context))
+	// Route starts sending requests to a ready worker.
+	Route func(index int, addr string, pids func() []int) Route
 	// Saturated reports that requests are waiting for CPU.
 	Saturated func() bool
 	// Resized is told when the number of workers to keep has changed.
@@ -39,6 +38,14 @@ type Config struct {
 	// comes near the limit and when it leaves.
 	Memory        func() (cgroup.Memory, error)
 	HoldForMemory func(bool)
+}
+
+// Route is the flow of requests to one worker.
+type Route interface {
+	// Withdraw stops new requests, at once.
+	Withdraw()
+	// Drain waits for the requests in flight until ctx ends, then cuts them off.
+	Drain(ctx context.Context)
 }
 
 // Supervisor keeps one ready worker in each of a row of slots.
@@ -226,7 +233,7 @@ func (s *Supervisor) installLocked(w *worker, failures int) (old *worker) {
 	if s.running.Err() != nil {
 		return nil // Run retires every worker
 	}
-	w.drain = s.Route(w.index, w.addr, w.proc.Pids)
+	w.route = s.Route(w.index, w.addr, w.proc.Pids)
 	old, s.slots[w.index] = s.slots[w.index], w
 	first := !s.isProven()
 	if first {
@@ -261,8 +268,9 @@ func (s *Supervisor) watch(w *worker, failures int) {
 	if !s.vacate(w) {
 		return
 	}
+	w.route.Withdraw()
 	w.proc.Kill()
-	w.drain(ended)
+	w.route.Drain(ended)
 	if time.Since(since) > steadyAfter {
 		failures = 0
 	}
@@ -308,14 +316,17 @@ func (s *Supervisor) retire(w *worker) {
 		return
 	}
 	s.mu.Lock()
-	drain := w.drain
+	route := w.route
 	s.mu.Unlock()
+	if route != nil {
+		route.Withdraw()
+	}
 	s.tasks.Go(func() {
-		if drain != nil {
+		if route != nil {
 			ctx, cancel := context.WithTimeout(s.running, s.DrainTimeout)
 			defer cancel()
 			defer context.AfterFunc(w.life, cancel)()
-			drain(ctx)
+			route.Drain(ctx)
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), exitTimeout)
 		defer cancel()

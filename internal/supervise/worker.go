@@ -27,7 +27,7 @@ type worker struct {
 
 	addr     string
 	baseline int64 // its memory when it became ready
-	drain    func(context.Context)
+	route    Route
 
 	memory  atomic.Int64 // as last measured
 	retired atomic.Bool
