@@ -84,7 +84,7 @@ func (l *Limiter) step(in Reading, lowMemory bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	free := l.freeLocked()
-	in.Before = l.reading.Pressure
+	in.Before = l.reading.Level()
 	l.limit = l.rule.Step(l.limit, in, Load{Running: l.running, HeldBack: l.heldBack})
 	l.lowMemory, l.heldBack = lowMemory, false
 	if in.Signal != NoSignal {

@@ -203,7 +203,7 @@ func TestCancelledAcquireTakesNoSlot(t *testing.T) {
 func TestWithoutPSIUseSteers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, host := start(t, admission.Config{Concurrency: 6}, conditions{noPSI: true, use: 100})
-		steps(4)
+		steps(5)
 		wantLimit(t, l, 3)
 		host.set(conditions{noPSI: true, use: 40})
 		l.SetBacklog(true)

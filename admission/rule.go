@@ -20,12 +20,20 @@ type Reading struct {
 	Signal Signal
 	// Pressure is the share of the interval in which some task waited for a CPU.
 	Pressure float64
-	// Before is the pressure of the interval before.
-	Before float64
 	// Use is the share of the allowed CPU time that was used.
 	Use float64
 	// Throttled is the share of scheduler periods in which the quota ran out.
 	Throttled float64
+	// Before is the Level of the interval before.
+	Before float64
+}
+
+// Level is the figure that the reading's signal names.
+func (r Reading) Level() float64 {
+	if r.Signal == Use {
+		return r.Use
+	}
+	return r.Pressure
 }
 
 // Load is what the jobs did during one interval.
@@ -57,8 +65,8 @@ type Thresholds struct{ Low, High float64 }
 // and above twice that it keeps three quarters, rounded down. With no reading
 // the limit holds.
 //
-// CPU use stops at 100 however long the wait, so where it is the signal the
-// steep cut needs a quota that runs out in most periods as well.
+// Where CPU use is the signal, it must be high twice running. It stops at 100
+// however long the wait, so the steep cut needs a quota that runs out in most periods as well.
 //
 // Unless the rule is plain, three things refine it:
 //
@@ -82,7 +90,7 @@ func (r Rule) Step(limit int, in Reading, load Load) int {
 			high = high || in.Use > r.Use.High && in.Pressure > r.Pressure.High/2
 		}
 	case Use:
-		low, high = in.Use <= r.Use.Low, in.Use > r.Use.High
+		low, high = in.Use <= r.Use.Low, min(in.Use, in.Before) > r.Use.High
 		severe = high && in.Throttled > 90
 	}
 	switch {

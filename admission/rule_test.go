@@ -21,7 +21,7 @@ func TestStep(t *testing.T) {
 		return admission.Reading{Signal: admission.Pressure, Pressure: p, Before: p, Use: use, Throttled: 50}
 	}
 	use := func(use, throttled float64) admission.Reading {
-		return admission.Reading{Signal: admission.Use, Use: use, Throttled: throttled}
+		return admission.Reading{Signal: admission.Use, Use: use, Before: use, Throttled: throttled}
 	}
 	held, idle := admission.Load{Running: 10, HeldBack: true}, admission.Load{Running: 4}
 	for _, c := range []struct {

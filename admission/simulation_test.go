@@ -21,7 +21,7 @@ type simulation struct {
 type simWorker struct {
 	limit, running, offset int
 	last                   podsim.Counters
-	pressure               float64
+	level                  float64
 }
 
 func simulate(t *testing.T, pod podsim.Pod, workers int, cfg admission.Config) *simulation {
@@ -46,8 +46,8 @@ func (s *simulation) run(d time.Duration, cost podsim.Cost) admission.Reading {
 		for _, w := range s.workers {
 			if (s.pod.Counters.Ticks+w.offset)%int(s.rule.Interval/podsim.Tick) == 0 {
 				in := s.pod.Counters.Since(w.last)
-				in.Signal, in.Before = s.signal, w.pressure
-				w.last, w.pressure = s.pod.Counters, in.Pressure
+				in.Signal, in.Before = s.signal, w.level
+				w.last, w.level = s.pod.Counters, in.Level()
 				w.limit = s.rule.Step(w.limit, in, admission.Load{Running: w.running, HeldBack: true})
 			}
 			for ; w.running < w.limit; w.running++ {
