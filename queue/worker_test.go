@@ -15,6 +15,8 @@ import (
 	"testing/fstest"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/brim/brim/admission"
 	"github.com/brim/brim/internal/brimtest"
 	"github.com/brim/brim/internal/hub"
@@ -22,6 +24,8 @@ import (
 	"github.com/brim/brim/queue"
 	"github.com/brim/brim/stream"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // workshop is a real hub with one queue, and workers on it.
 type workshop struct {
@@ -201,7 +205,7 @@ func TestWorkerClaimsOnlyWhatItCanStart(t *testing.T) {
 }
 
 func TestWorkerOutcomes(t *testing.T) {
-	boom := errors.New("boom")
+	boom, postponed := errors.New("boom"), 0
 	for name, c := range map[string]struct {
 		handler  queue.Handler
 		timeout  time.Duration
@@ -220,8 +224,8 @@ func TestWorkerOutcomes(t *testing.T) {
 		"report too large": {state: queue.Failed, failures: 1, cause: "Report is 70000 bytes",
 			handler: func(_ context.Context, t *queue.Task) error { t.Report = make([]byte, 70000); return nil }},
 		"postponing uses no attempt": {state: queue.Done,
-			handler: func(_ context.Context, t *queue.Task) error {
-				if t.Attempt < 4 {
+			handler: func(context.Context, *queue.Task) error {
+				if postponed++; postponed < 4 {
 					return queue.Postpone(time.Millisecond)
 				}
 				return nil

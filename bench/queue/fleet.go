@@ -1,0 +1,177 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/brim/brim/admission"
+	"github.com/brim/brim/bench/internal/harness"
+	"github.com/brim/brim/internal/intake"
+	"github.com/brim/brim/internal/podsim"
+)
+
+const (
+	fleetPods     = 20
+	podCPUs       = 15
+	workersPerPod = 3
+	fleetMinutes  = 120
+	fleetLoad     = 0.7 // of the fleet's CPUs, on average
+
+	ticksPerMinute = int(time.Minute / podsim.Tick)
+)
+
+// policy is how workers claim: fixed batches into fixed slots or, with no batch,
+// as brim does.
+type policy struct{ slots, batch, prefetch int }
+
+func (p policy) String() string {
+	switch {
+	case p.batch > 0:
+		return fmt.Sprintf("%d slots, batches of %d", p.slots, p.batch)
+	case p.prefetch > 0:
+		return fmt.Sprintf("brim, prefetch %d", p.prefetch)
+	}
+	return "brim"
+}
+
+func fleet(_ context.Context, results *harness.Results) error {
+	table := harness.NewTable("Simulated policy", "Unbalanced minutes", "Jobs done", "Enqueue to done, mean", "Run time, p95")
+	run := func(p policy) (*simFleet, error) {
+		f, err := simulate(p)
+		if err == nil {
+			table.Add(p.String(), f.unbalanced, len(f.runTimes), f.meanStay(), harness.Percentile(f.runTimes, 95))
+		}
+		return f, err
+	}
+	// The rival is the fixed policy that finishes jobs soonest.
+	var rival *simFleet
+	for _, slots := range []int{10, 20, 40} {
+		for _, batch := range []int{20, 100} {
+			f, err := run(policy{slots: slots, batch: batch})
+			if err != nil {
+				return err
+			}
+			if rival == nil || f.meanStay() < rival.meanStay() {
+				rival = f
+			}
+		}
+	}
+	brim, err := run(policy{})
+	if err == nil {
+		_, err = run(policy{prefetch: 100})
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Println(table)
+	results.Add("Fleet of 20 pods (a simulation)", "a tenth as many unbalanced minutes",
+		fmt.Sprintf("%d against %d (%v), of %d", brim.unbalanced, rival.unbalanced, rival.policy, fleetMinutes), 10*brim.unbalanced <= rival.unbalanced)
+	return nil
+}
+
+type simJob struct {
+	cost     podsim.Cost
+	enqueued int // a tick
+}
+
+type simFleet struct {
+	policy policy
+	rule   admission.Rule
+	// Arrivals have a source of their own, so every policy meets the same ones.
+	arrivals, random *rand.Rand
+
+	now    int
+	pods   []*simPod
+	ready  []simJob
+	claims []*simWorker // waiting at the hub, oldest first
+
+	unbalanced int
+	runTimes   []time.Duration
+	stayed     int // ticks from enqueue to done, summed
+}
+
+type simPod struct {
+	podsim.Pod
+	workers []*simWorker
+	minute  podsim.Counters
+	waiting float64 // jobs claimed but without a CPU, summed over the minute's ticks
+}
+
+func simulate(p policy) (*simFleet, error) {
+	rule, err := admission.Config{Concurrency: p.slots, Fixed: p.batch > 0}.Rule(podCPUs, 0)
+	if err != nil {
+		return nil, err
+	}
+	f := &simFleet{policy: p, rule: rule, arrivals: rand.New(rand.NewPCG(1, 1)), random: rand.New(rand.NewPCG(2, 2))}
+	for range fleetPods {
+		pod := &simPod{Pod: podsim.Pod{CPUs: podCPUs, Quota: true}}
+		for range workersPerPod {
+			pod.workers = append(pod.workers, &simWorker{
+				fleet: f, pod: pod, limit: rule.Start, offset: f.random.IntN(1000), sizer: intake.Sizer{MaxDepth: p.prefetch},
+			})
+		}
+		f.pods = append(f.pods, pod)
+	}
+	for f.now = 1; f.now <= fleetMinutes*ticksPerMinute; f.now++ {
+		f.arrive()
+		f.answerClaims()
+		for _, pod := range f.pods {
+			pod.Advance()
+			pod.waiting += float64(max(pod.Runnable-podCPUs, 0))
+			for _, w := range pod.workers {
+				w.advance()
+				pod.waiting += float64(len(w.pool))
+			}
+		}
+		if f.now%ticksPerMinute == 0 {
+			f.judgeMinute()
+		}
+	}
+	return f, nil
+}
+
+// arrive enqueues, at random, all the pages of a site. A site's pages are alike,
+// and sites differ twentyfold in cost.
+func (f *simFleet) arrive() {
+	const leastCPU, spread, meanPages = 0.25, 20, 1000
+	meanCPU := leastCPU * (spread - 1) / math.Log(spread)
+	if f.arrivals.Float64() >= fleetLoad*fleetPods*podCPUs/(meanPages*meanCPU)*podsim.Tick.Seconds() {
+		return
+	}
+	seconds := func(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
+	cost := podsim.Cost{CPU: seconds(leastCPU * math.Pow(spread, f.arrivals.Float64())), Wait: seconds(1 + 2*f.arrivals.Float64())}
+	for range int(meanPages * f.arrivals.ExpFloat64()) {
+		f.ready = append(f.ready, simJob{cost, f.now})
+	}
+}
+
+func (f *simFleet) answerClaims() {
+	for len(f.claims) > 0 && len(f.ready) > 0 {
+		w := f.claims[0]
+		n := min(w.asked, len(f.ready))
+		w.receive(f.ready[:n], n < len(f.ready))
+		f.claims, f.ready = f.claims[1:], f.ready[n:]
+	}
+}
+
+// judgeMinute counts a minute in which jobs waited in a saturated pod while
+// another was under 60%.
+func (f *simFleet) judgeMinute() {
+	var crowded, slack bool
+	for _, pod := range f.pods {
+		use := pod.Counters.Since(pod.minute).Use
+		crowded = crowded || use >= 90 && pod.waiting >= float64(ticksPerMinute)
+		slack = slack || use < 60
+		pod.minute, pod.waiting = pod.Counters, 0
+	}
+	if crowded && slack {
+		f.unbalanced++
+	}
+}
+
+func (f *simFleet) meanStay() time.Duration {
+	return time.Duration(f.stayed/len(f.runTimes)) * podsim.Tick
+}

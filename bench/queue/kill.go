@@ -1,0 +1,146 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/brim/brim/bench/internal/harness"
+	"github.com/brim/brim/bench/internal/jobload"
+	"github.com/brim/brim/queue"
+)
+
+const killJobs = 10_000
+
+// One job in ten pauses, so that its output is streamed and can be cut in two.
+const killScript = `read n; echo $BRIM_JOB_ID $BRIM_JOB_ATTEMPT >>%q
+echo begin $n; case $n in *0) sleep 0.06; seq 500; sleep 0.03; esac; echo end $n`
+
+func killOutputs() map[string]string {
+	var count strings.Builder
+	for i := range 500 {
+		fmt.Fprintln(&count, i+1)
+	}
+	want := map[string]string{}
+	for n := range killJobs {
+		middle := ""
+		if n%10 == 0 {
+			middle = count.String()
+		}
+		want[fmt.Sprint(n)] = fmt.Sprintf("begin %d\n%send %d\n", n, middle, n)
+	}
+	return want
+}
+
+func kill(ctx context.Context, results *harness.Results) error {
+	h, err := startHub(ctx)
+	if err != nil {
+		return err
+	}
+	defer h.stop()
+	dir, err := harness.TempDir()
+	if err != nil {
+		return err
+	}
+	runs := filepath.Join(dir, "runs")
+
+	var workerKills, hubKills int
+	group, working := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		// The enqueues are spread out, so that they meet kills too.
+		for batch := range slices.Chunk(jobload.Numbered(killJobs), 20) {
+			if _, err := h.Enqueue(working, "kill", batch...); err != nil {
+				return err
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+		return nil
+	})
+	group.Go(func() (err error) {
+		workerKills, hubKills, err = killUntilFinished(working, h, fmt.Sprintf(killScript, runs))
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+
+	jobs, err := h.checkDone(ctx, "kill", killOutputs())
+	if err != nil {
+		return err
+	}
+	repeats, err := checkRuns(runs, jobs)
+	if err != nil {
+		return err
+	}
+	results.Add("Kills during 10,000 jobs", "all done, once, with whole output",
+		fmt.Sprintf("%d done through %d worker and %d hub kills; %d runs were cut short and repeated", len(jobs), workerKills, hubKills, repeats),
+		workerKills > 0 && hubKills > 0)
+	return nil
+}
+
+func killUntilFinished(ctx context.Context, h *hub, script string) (workerKills, hubKills int, err error) {
+	var workers [3]*harness.Process
+	for {
+		for i, w := range workers {
+			if w == nil {
+				if workers[i], err = h.work("kill", script, "--lease", "1s"); err != nil {
+					return 0, 0, err
+				}
+			}
+		}
+		time.Sleep(100*time.Millisecond + rand.N(600*time.Millisecond))
+		stats, err := h.Stats(ctx, "kill")
+		if err != nil || stats.Done+stats.Failed >= killJobs {
+			for _, w := range workers {
+				w.Stop()
+			}
+			return workerKills, hubKills, err
+		}
+		switch victim := rand.N(len(workers) + 1); {
+		case stats.Ready == 0: // A hub takes no lease back in its first seconds.
+		case victim < len(workers):
+			workers[victim].Kill()
+			workers[victim] = nil
+			workerKills++
+		default:
+			h.process.Kill()
+			hubKills++
+			if err := h.start(ctx); err != nil {
+				return 0, 0, err
+			}
+		}
+	}
+}
+
+// checkRuns reads the jobs' own record of their runs. It fails if an attempt ran
+// twice, or if a job ran after the attempt that completed it.
+func checkRuns(path string, jobs []queue.Job) (repeats int, err error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return 0, err
+	}
+	last := map[int64]int{}
+	for _, j := range jobs {
+		last[j.ID] = j.Attempt
+	}
+	seen := map[string]bool{}
+	for line := range strings.Lines(string(text)) {
+		var id int64
+		var attempt int
+		if _, err := fmt.Sscan(line, &id, &attempt); err != nil {
+			return 0, err
+		}
+		if seen[line] || attempt > last[id] {
+			return 0, fmt.Errorf("attempt %d of job %d ran twice, or after attempt %d completed it", attempt, id, last[id])
+		}
+		seen[line] = true
+	}
+	return len(seen) - len(jobs), nil
+}
