@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log"
 	"sync"
 	"time"
 
@@ -96,9 +97,13 @@ func flood(ctx context.Context, p peer.Peer, f fleet, window time.Duration) (o o
 		visit(a.arrive).flow(newRate), visit(a.readOn).flow(laterRate), visit(feed).flow(feedRate), f.start(s).flow(f.load*capacity))
 	defer run.Stop()
 	run.SleepUntil(onset)
-	before := s.answers.Load()
+	before, cpu, own := s.answers.Load(), server.CPU(), harness.SelfCPU()
 	tallies := run.Count(0, window)
-	o.goodput = float64(s.answers.Load()-before) / (run.Elapsed() - onset).Seconds()
+	seconds := (run.Elapsed() - onset).Seconds()
+	o.goodput = float64(s.answers.Load()-before) / seconds
+	cpu = server.CPU().Sub(cpu)
+	log.Printf("CPUs in use: workers %.2f, %s %.2f, load generator %.2f",
+		(cpu.Total-cpu.Front).Seconds()/seconds, p.Name, cpu.Front.Seconds()/seconds, (harness.SelfCPU()-own).Seconds()/seconds)
 	o.fresh, o.later, o.feeds, o.fleet = tallies[0], tallies[1], tallies[2], tallies[3]
 	return o, nil
 }

@@ -29,6 +29,7 @@ var standings = [Standings]struct {
 	Ahead:       {64, 2 * time.Second},
 	Admitted:    {64, 2 * time.Second},
 	Proven:      {64, 2 * time.Second},
+	Returning:   {32, 750 * time.Millisecond},
 	Waited:      {16, 400 * time.Millisecond},
 	Plain:       {4, 750 * time.Millisecond},
 	Unknown:     {1, 400 * time.Millisecond},

@@ -7,8 +7,9 @@ type Standing uint8
 // The standings, best first.
 const (
 	Ahead       Standing = iota // put ahead by the operator
-	Admitted                    // a reader who is already in
+	Admitted                    // a reader from before the overload, or let in with a proof of work
 	Proven                      // a ticket that waited and carries a proof of work
+	Returning                   // let in during the overload, without a proof of work
 	Waited                      // a ticket that waited
 	Plain                       // no ticket and not a page load: feeds, APIs, link previews
 	Unknown                     // no identity
@@ -19,5 +20,5 @@ const (
 )
 
 func (s Standing) String() string {
-	return [Standings]string{"ahead", "admitted", "proven", "waited", "plain", "unknown", "speculative"}[s]
+	return [Standings]string{"ahead", "admitted", "proven", "returning", "waited", "plain", "unknown", "speculative"}[s]
 }

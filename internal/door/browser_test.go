@@ -73,7 +73,7 @@ func TestChromium(t *testing.T) {
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				v, needs := d.Identify(r), tt.needs
 				if r.URL.Path == "/style.css" {
-					needs = dispatch.Admitted
+					needs = dispatch.Returning
 				}
 				if v.Standing > needs {
 					d.Refuse(w, r, &v)
@@ -84,7 +84,7 @@ func TestChromium(t *testing.T) {
 				}
 				time.Sleep(500 * time.Millisecond) // a slow render, which the page's refresh must not cut off
 				d.Admit(w.Header(), &v, true)
-				if needs == tt.needs {
+				if r.URL.Path != "/style.css" {
 					io.WriteString(w, `<!doctype html><link rel="icon" href="data:,"><link rel="stylesheet" href="/style.css"><h1 id="app">App</h1>`)
 				}
 			}))

@@ -11,10 +11,12 @@
 //     its page loads. A fleet that reuses its addresses would gather them.
 //  2. A ticket is admitted only by winning a contended route, and not by
 //     fetching a stylesheet that anyone can have.
-//  3. An identity that outruns a reader's pace waits with the ticket holders.
-//  4. A claim that is easy to come by (an address, a cookie's name) lapses
+//  3. Those let in during the overload without a proof of work have a standing
+//     of their own. A fleet that keeps its admissions fills only that one.
+//  4. An identity that outruns a reader's pace waits with the ticket holders.
+//  5. A claim that is easy to come by (an address, a cookie's name) lapses
 //     while its standing is crowded.
-//  5. A refusal stores nothing about a caller that was not already in.
+//  6. A refusal stores nothing about a caller that was not already in.
 package door
 
 import (
@@ -99,9 +101,8 @@ type Visit struct {
 	Caller uint64
 
 	ticket ticket
+	place       // of the ticket, or without one of the address
 	page   bool // a page load
-	in     bool // the ticket, or without one the address, is a reader's
-	hasty  bool // and it has outrun a reader's pace
 	guest  bool // an asset or fetch of a page that was served without a ticket
 	exempt bool // from the fixed rate
 }
@@ -122,7 +123,7 @@ func (d *Door) Identify(r *http.Request) Visit {
 	}
 	mature := d.readTicket(r, &v, now, step)
 	if v.ticket.text == "" {
-		v.in, v.hasty = d.addresses.arrive(v.Caller, now, step)
+		v.place = d.addresses.arrive(v.Caller, now, step)
 		v.guest = !v.in && !v.page && d.isGuest(v.Caller, now)
 	}
 
@@ -134,12 +135,12 @@ func (d *Door) Identify(r *http.Request) Visit {
 		v.Standing = dispatch.Ahead
 	case v.hasty:
 		v.Standing = dispatch.Waited
-	case (v.in || v.guest) && !d.room.crowded(now, dispatch.Admitted):
+	case (v.early || v.in && v.ticket.proven) && !d.room.crowded(now, dispatch.Admitted):
 		v.Standing = dispatch.Admitted
 	case mature && v.ticket.proven:
 		v.Standing = dispatch.Proven
-	case mature && v.in:
-		v.Standing = dispatch.Admitted
+	case mature && v.in, (v.in && !v.early || v.guest) && !d.room.crowded(now, dispatch.Returning):
+		v.Standing = dispatch.Returning
 	case mature:
 		v.Standing = dispatch.Waited
 	case !v.page || isDeclaredBot(r):
@@ -160,7 +161,7 @@ func (d *Door) readTicket(r *http.Request, v *Visit, now instant, step time.Dura
 			continue
 		}
 		age := t.age(time.Now())
-		v.in, v.hasty = d.tickets.arrive(t.id, now, step)
+		v.place = d.tickets.arrive(t.id, now, step)
 		if !v.in && age.Abs() > ticketLife {
 			continue
 		}
@@ -190,24 +191,25 @@ func (d *Door) isGuest(key uint64, now instant) (guest bool) {
 // others. Admit changes h only while the room is open, for a page load that got
 // in with no identity.
 func (d *Door) Admit(h http.Header, v *Visit, contended bool) {
-	if v.in || v.Standing == dispatch.Speculative {
+	open := d.room.open.Load()
+	if v.early || v.in && open || v.Standing == dispatch.Speculative {
 		return
 	}
-	now, open := d.now(), d.room.open.Load()
+	now := d.now()
 	// A place won by going ahead is not kept: the claim may have been faked.
 	won := contended && v.Standing != dispatch.Ahead
 	switch {
 	case v.ticket.text != "":
 		if won || !open {
-			d.tickets.admit(v.ticket.id, now)
+			d.tickets.admit(v.ticket.id, now, !open)
 		}
 	case !open || v.guest:
-		d.addresses.admit(v.Caller, now)
+		d.addresses.admit(v.Caller, now, !open)
 	case !won || !v.page:
 	case keepPrivate(h):
 		t := d.signer.issue(time.Now().Add(-maturity))
 		d.issued.Add(1)
-		d.tickets.admit(t.id, now)
+		d.tickets.admit(t.id, now, false)
 		h.Add("Set-Cookie", t.cookie())
 	default:
 		d.guests.update(v.Caller, func(instant, bool) (instant, bool) { return now + guestStay, true })

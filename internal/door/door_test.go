@@ -114,14 +114,24 @@ func TestReaderStaysIn(t *testing.T) {
 			s.Errorf("the reply became %v", h)
 		}
 		for end := time.Now().Add(2 * ticketLife); time.Now().Before(end); s.flood(10 * time.Minute) {
-			c.page().stands(dispatch.Admitted).serve()
+			c.page().stands(dispatch.Returning).serve()
 			for range 150 {
-				c.asset().stands(dispatch.Admitted).serve()
+				c.asset().stands(dispatch.Returning).serve()
 			}
-			c.send("POST", "/api").stands(dispatch.Admitted).serve()
+			c.send("POST", "/api").stands(dispatch.Returning).serve()
 		}
 		s.flood(stay)
 		c.page().stands(dispatch.Unknown)
+	})
+}
+
+func TestReadingBetweenFloodsCountsAsBefore(t *testing.T) {
+	play(t, Config{}, func(s *scene) {
+		c := s.admitted()
+		time.Sleep(2 * closeAfter)
+		c.page().serve()
+		s.open()
+		c.page().stands(dispatch.Admitted)
 	})
 }
 
@@ -151,7 +161,7 @@ func TestSharedTicketIsOneCaller(t *testing.T) {
 			if call.v.Caller != want {
 				s.Fatal("a shared ticket made a second caller")
 			}
-			if call.v.Standing == dispatch.Admitted {
+			if call.v.Standing == dispatch.Returning {
 				admitted++
 			}
 			call.refuse()
@@ -163,11 +173,11 @@ func TestSharedTicketIsOneCaller(t *testing.T) {
 		if s.door.Stats().AsksForWork {
 			s.Error("one greedy ticket made everyone work")
 		}
-		if other.page().stands(dispatch.Admitted).v.Caller == want {
+		if other.page().stands(dispatch.Returning).v.Caller == want {
 			s.Error("two tickets are one caller")
 		}
 		time.Sleep(paceOverflow)
-		owner.page().stands(dispatch.Admitted)
+		owner.page().stands(dispatch.Returning)
 	})
 }
 
@@ -214,7 +224,7 @@ func TestBehindSharedAddressReadersWaitOnce(t *testing.T) {
 		time.Sleep(time.Second)
 		reader.page().stands(dispatch.Waited).serve()
 		clear(bot.cookies)
-		if reader.page().stands(dispatch.Admitted).v.Caller == bot.page().stands(dispatch.Unknown).v.Caller {
+		if reader.page().stands(dispatch.Returning).v.Caller == bot.page().stands(dispatch.Unknown).v.Caller {
 			s.Error("the reader and the fleet are one caller")
 		}
 	})
@@ -233,7 +243,7 @@ func TestRememberedFleetGivesWayToTickets(t *testing.T) {
 			bot.page().refuse()
 		}
 		fleet[20].page().stands(dispatch.Unknown)
-		reader.page().stands(dispatch.Admitted)
+		reader.page().stands(dispatch.Returning)
 	})
 }
 
@@ -265,9 +275,9 @@ func TestLuckyPageLoadGetsCookieOnlyOnPrivateReply(t *testing.T) {
 				s.Errorf("a reply with a cookie is not marked private: %v", h)
 			}
 			// With the cookie or without, the reader is in.
-			c.asset().stands(dispatch.Admitted).serve()
+			c.asset().stands(dispatch.Returning).serve()
 			s.flood(time.Minute)
-			c.page().stands(dispatch.Admitted)
+			c.page().stands(dispatch.Returning)
 		})
 	}
 }
@@ -309,10 +319,10 @@ func TestWorkOutranksFleetThatKeepsItsAdmissions(t *testing.T) {
 			fleet = append(fleet, s.admitted())
 		}
 		for _, bot := range fleet {
-			bot.page().stands(dispatch.Admitted).refuse()
+			bot.page().stands(dispatch.Returning).refuse()
 		}
 		reader.work(reader.page().refuse())
-		reader.page().stands(dispatch.Proven)
+		reader.page().stands(dispatch.Admitted)
 	})
 }
 
@@ -355,7 +365,7 @@ func TestFakedSessionCookieLapses(t *testing.T) {
 			s.newcomer().get("/a", "Cookie", "session=fake").refuse()
 		}
 		s.newcomer().get("/a", "Cookie", "session=fake").stands(dispatch.Unknown)
-		user.page().stands(dispatch.Admitted)
+		user.page().stands(dispatch.Returning)
 		s.newcomer().get("/robots.txt").stands(dispatch.Ahead)
 	})
 }

@@ -27,30 +27,37 @@ type readers struct {
 type reader struct {
 	inUntil instant
 	pace    bucket
+	early   bool
 }
 
-// arrive notes a request from key. It reports whether key is in and, if so,
-// whether it asks for more than a reader would.
-func (rs *readers) arrive(key uint64, now instant, step time.Duration) (in, hasty bool) {
+// place is what is remembered of a caller.
+type place struct {
+	in    bool
+	early bool // let in while there was room for all
+	hasty bool // asks for more than a reader would
+}
+
+// arrive notes a request from key, and returns key's place.
+func (rs *readers) arrive(key uint64, now instant, step time.Duration) (p place) {
 	rs.update(key, func(r reader, _ bool) (reader, bool) {
-		if in = now < r.inUntil; in {
-			r = reader{now + stay, r.pace.add(now, step, paceOverflow)}
-			hasty = r.pace.level(now) > paceBurst
+		if now < r.inUntil {
+			r.inUntil, r.pace = now+stay, r.pace.add(now, step, paceOverflow)
+			p = place{in: true, early: r.early, hasty: r.pace.level(now) > paceBurst}
 		}
-		return r, in
+		return r, p.in
 	})
-	return in, hasty
+	return p
 }
 
-func (rs *readers) admit(key uint64, now instant) {
+func (rs *readers) admit(key uint64, now instant, early bool) {
 	rs.update(key, func(r reader, _ bool) (reader, bool) {
-		return reader{now + stay, r.pace}, true
+		return reader{now + stay, r.pace, early}, true
 	})
 }
 
 // dismiss keeps the reader's pace, so that coming back in does not reset it.
 func (rs *readers) dismiss(key uint64) {
 	rs.update(key, func(r reader, known bool) (reader, bool) {
-		return reader{0, r.pace}, known
+		return reader{pace: r.pace}, known
 	})
 }

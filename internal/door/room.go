@@ -73,5 +73,6 @@ func (r *room) crowded(now instant, s dispatch.Standing) bool {
 
 // asksForWork reports whether ticket holders alone exceed capacity.
 func (r *room) asksForWork(now instant) bool {
-	return r.open.Load() && r.level(now, dispatch.Waited)+r.level(now, dispatch.Admitted) > 0
+	return r.open.Load() &&
+		r.level(now, dispatch.Admitted)+r.level(now, dispatch.Returning)+r.level(now, dispatch.Waited) > 0
 }
