@@ -17,93 +17,126 @@ const (
 	clockTick = 4 * time.Millisecond
 )
 
-// estimate is what one request on a route is expected to cost in CPU time.
+// estimate is what one request on a route is expected to cost in CPU time. A
+// request that waits for an upstream computes before that, after it, or both,
+// and other requests come and go in between, so the two parts are fitted apart.
 type estimate struct {
+	mean        time.Duration // their sum
+	early, late part
+}
+
+// part is the CPU time that follows a request's start, or precedes its reply.
+type part struct {
 	mean time.Duration
 	// novelty is extra uncertainty, which shrinks with each window that says
-	// something about this route. It starts high enough for the first few
-	// windows to replace each other, since a first request also loads code.
+	// something about this part. It starts high enough for the first few windows
+	// to replace each other, since a first request also loads code.
 	novelty float64
 }
 
-func newEstimate() estimate { return estimate{mean: pageGuess, novelty: 30} }
+func newEstimate(guess time.Duration) estimate {
+	return estimate{mean: guess, early: part{0, 3}, late: part{guess, 30}}
+}
 
-func (e estimate) learned() bool { return e.novelty < 1 }
+func (e *estimate) learned() bool { return e.late.novelty < 1 }
 
-func (e estimate) heavy() bool { return e.mean >= heavyCost }
+func (e *estimate) heavy() bool { return e.mean >= heavyCost }
 
 // spread is the variance of one request's cost around the mean.
-func (e estimate) spread() float64 { return square(e.mean + time.Millisecond) }
+func (p *part) spread() float64 { return square(p.mean + time.Millisecond) }
 
 // uncertainty is the variance of the mean itself. It never reaches zero, so the
 // mean follows a route whose cost changes.
-func (e estimate) uncertainty() float64 {
-	return 0.15*e.spread() + e.novelty*square(e.mean+100*time.Millisecond)
+func (p *part) uncertainty() float64 {
+	return 0.15*p.spread() + p.novelty*square(p.mean+100*time.Millisecond)
 }
 
 func square(d time.Duration) float64 { return float64(d) * float64(d) }
 
-// window is a stretch of one worker's CPU clock and the requests that ended in
-// it. Replies leave a worker in bunches, so the time between two of them says
-// nothing about either; only the sum over a window does.
+// window is a stretch of one worker's CPU clock, with the requests that started
+// and ended in it. Replies leave a worker in bunches, so the time between two of
+// them may say nothing about either. A window therefore ends only where the
+// worker has nothing left, or at a reply after which it computed again.
 type window struct {
-	openedAt time.Duration
 	startCPU time.Duration
-	ended    []tally
+	tallies  []tally
 	partial  bool // a request was abandoned, and may not have run in full
+
+	replyCPU time.Duration // the clock at the latest reply
+	sound    bool          // the window could end there
 }
 
 type tally struct {
-	route *route
-	count float64
+	estimate *estimate
+	part     *part
+	count    float64
 }
 
-func (w *window) add(r *route) {
-	for i := range w.ended {
-		if w.ended[i].route == r {
-			w.ended[i].count++
+func (w *window) count(e *estimate, p *part) {
+	for i := range w.tallies {
+		if w.tallies[i].part == p {
+			w.tallies[i].count++
 			return
 		}
 	}
-	w.ended = append(w.ended, tally{r, 1})
+	w.tallies = append(w.tallies, tally{e, p, 1})
 }
 
-// ripe reports whether the window can close: it has enough CPU in it to
-// measure, and the unfinished requests, expected to cost open, can have added
-// little of that.
-func (w *window) ripe(now, cpu, open time.Duration) bool {
-	used := cpu - w.startCPU
-	return used >= heavyCost && open <= used/8 ||
-		open == 0 && !w.ended[0].route.cost.learned() ||
-		now-w.openedAt >= time.Second
+// skip leaves CPU time that has just been used out of the window.
+func (w *window) skip(used time.Duration) {
+	w.startCPU += used
+	w.replyCPU += used
+}
+
+// record adds the reply to f, which is still among the worker's flights.
+func (w *Worker) record(f *Flight, abandoned bool) {
+	win := &w.window
+	if win.sound && win.replyCPU-win.startCPU >= heavyCost && w.cpu-win.replyCPU > clockTick {
+		win.close()
+	}
+	// A worker takes up requests in order. So it has begun all that were sent
+	// before f, and if f went straight through, none that were sent after.
+	straight := !f.begun
+	w.begunUpTo(&f.inWorker)
+	win.count(&f.route.cost, &f.route.cost.late)
+	win.replyCPU, win.partial = w.cpu, win.partial || abandoned
+	used := w.cpu - win.startCPU
+	win.sound = straight || w.flights.back.owner.begun || used > time.Second
+	if w.flights.len == 1 && (used >= heavyCost || !f.route.cost.learned()) {
+		win.close()
+	}
+}
+
+func (w *Worker) begunUpTo(l *link[Flight]) {
+	for ; l != nil && !l.owner.begun; l = l.prev {
+		l.owner.begun = true
+		w.window.count(&l.owner.route.cost, &l.owner.route.cost.early)
+	}
 }
 
 // close fits the routes' costs to the window and starts the next. It is one
 // step of a Kalman filter: the gap between the CPU used and the CPU expected
-// goes to each route in proportion to how unsure its estimate is.
-func (w *window) close(now, cpu time.Duration) {
-	used, expected := float64(cpu-w.startCPU), 0.0
+// goes to each part in proportion to how unsure its estimate is.
+func (w *window) close() {
+	used, expected := float64(w.replyCPU-w.startCPU), 0.0
 	variance, learned := square(clockTick), true
-	for _, t := range w.ended {
-		e := t.route.cost
-		expected += t.count * float64(e.mean)
-		variance += t.count*t.count*e.uncertainty() + t.count*e.spread()
-		learned = learned && e.learned()
+	for _, t := range w.tallies {
+		expected += t.count * float64(t.part.mean)
+		variance += t.count*t.count*t.part.uncertainty() + t.count*t.part.spread()
+		learned = learned && t.estimate.learned()
 	}
 	if learned {
 		// One collection or one cold worker must not rewrite a known cost.
 		used = min(used, 4*expected+float64(heavyCost))
 	}
 	if used >= expected || !w.partial {
-		for _, t := range w.ended {
-			e := &t.route.cost
-			gain := t.count * e.uncertainty() / variance
-			e.mean = max(e.mean+time.Duration(gain*(used-expected)), leastCost)
-			e.novelty *= max(1-gain*t.count, 0.3)
-			if e.novelty < 1e-9 {
-				e.novelty = 0
-			}
+		for _, t := range w.tallies {
+			p := t.part
+			gain := t.count * p.uncertainty() / variance
+			p.mean = max(p.mean+time.Duration(gain*(used-expected)), 0)
+			p.novelty = max(p.novelty*max(1-gain*t.count, 0.3), 1e-9)
+			t.estimate.mean = max(t.estimate.early.mean+t.estimate.late.mean, leastCost)
 		}
 	}
-	*w = window{openedAt: now, startCPU: cpu, ended: w.ended[:0]}
+	w.startCPU, w.tallies, w.sound, w.partial = w.replyCPU, w.tallies[:0], false, false
 }

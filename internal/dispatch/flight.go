@@ -54,6 +54,7 @@ type Flight struct {
 	worker          *Worker
 	inWorker        link[Flight]
 	waited          time.Duration
+	begun           bool // the worker is known to have taken it up
 	contended       bool
 	cost            time.Duration
 	lane            int

@@ -79,7 +79,11 @@ func (l *line) patience(f *Flight, maxWait time.Duration) time.Duration {
 	if !l.flooded {
 		return maxWait
 	}
-	return min(max(standings[f.request.Standing].floodWait, 2*f.work), maxWait)
+	wait := max(standings[f.request.Standing].floodWait, 2*f.work)
+	if !f.route.cost.heavy() {
+		wait = max(wait, time.Second) // it may have to sit out a long render
+	}
+	return min(wait, maxWait)
 }
 
 // queue is every request that waits.
@@ -92,7 +96,7 @@ func (q *queue) len() int { return q.root.count }
 
 // add queues f, and returns the share of the route that it is filed under.
 func (q *queue) add(f *Flight, now time.Duration) *share {
-	cost, standing := f.route.cost, f.request.Standing
+	cost, standing := &f.route.cost, f.request.Standing
 	var class uint64
 	if cost.heavy() {
 		class = 1

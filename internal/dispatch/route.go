@@ -128,9 +128,9 @@ func (t *routes) child(parent *route, key string, now time.Duration) *route {
 		}
 		r = t.create(parent.name+"/"+key, parent)
 		if key == anyFile {
-			r.cost.mean = fileGuess
+			r.cost = newEstimate(fileGuess)
 		} else if sibling := parent.children[anySegment]; sibling != nil {
-			r.cost.mean = sibling.cost.mean
+			r.cost = newEstimate(sibling.cost.mean)
 		}
 		if parent.children == nil {
 			parent.children = map[string]*route{}
@@ -144,7 +144,7 @@ func (t *routes) child(parent *route, key string, now time.Duration) *route {
 func (t *routes) create(name string, parent *route) *route {
 	t.count++
 	t.lastID++
-	return &route{id: t.lastID, name: name, parent: parent, cost: newEstimate()}
+	return &route{id: t.lastID, name: name, parent: parent, cost: newEstimate(pageGuess)}
 }
 
 func (t *routes) seenBefore(parent *route, segment string) bool {

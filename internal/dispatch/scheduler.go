@@ -146,7 +146,7 @@ func (s *scheduler) review(now time.Duration) {
 func (s *scheduler) observe(now time.Duration) {
 	for _, w := range s.workers {
 		if now >= w.nextLook && w.load() > 0 {
-			w.look(now)
+			w.look(now, true)
 		}
 	}
 	if now-s.ceiling.checkedAt < parkInterval {

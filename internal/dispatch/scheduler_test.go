@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 )
@@ -211,4 +212,33 @@ func TestMetersAreReadOnlyAroundRequests(t *testing.T) {
 	s := &source{path: "/", page: cheap, rate: 1}
 	w.run(0, time.Minute, s)
 	atMost(t, "reads", w.servers[0].reads+w.servers[1].reads, 3*s.offered+2)
+}
+
+// Mixes drawn at random, of pages that wait before or after they compute.
+func TestAnyMixIsLearnedAndKeepsWorkersBusy(t *testing.T) {
+	for seed := range uint64(6) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		var sources []*source
+		for i, cpu := range []time.Duration{step, ms, 5 * ms, 20 * ms, 50 * ms, 250 * ms} {
+			s := &source{path: fmt.Sprintf("/%c/%%d", 'a'+i), page: page{cpu: cpu}, rate: 10 + 40*random.Float64()}
+			s.page.before = []time.Duration{0, 0, 10 * ms, 40 * ms, 200 * ms, 500 * ms}[random.IntN(6)]
+			if seed%2 == 1 && random.IntN(2) == 0 {
+				s.page.before, s.page.after = 0, s.page.before
+			}
+			if cpu > heavyCost {
+				s.rate = (1 + random.Float64()) / cpu.Seconds()
+			}
+			sources = append(sources, s)
+		}
+		w := twoWorkers(t)
+		w.run(warm, span, sources...)
+		atLeast(t, "use of the CPUs", (w.servers[0].used+w.servers[1].used).Seconds()/2/(warm+span).Seconds(), 0.92)
+		for _, s := range sources {
+			got := w.s.routes.find(false, fmt.Sprintf(s.path, 1), w.now).cost.mean
+			atMost(t, "error in the cost of "+s.path, (got - s.page.cpu).Abs(), max(4*ms, s.page.cpu*2/5))
+			if s.page.cpu < heavyCost {
+				atMost(t, "refusals of "+s.path, s.refused, s.offered/50)
+			}
+		}
+	}
 }

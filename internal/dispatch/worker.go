@@ -80,7 +80,7 @@ func newWorker(index int, meter Meter, value any, now time.Duration) *Worker {
 	return &Worker{
 		Value: value, index: index, meter: meter,
 		lanes: make([]lane, 1), width: width{proven: 1},
-		cpu: cpu, lookedAt: now, window: window{openedAt: now, startCPU: cpu},
+		cpu: cpu, lookedAt: now, window: window{startCPU: cpu},
 	}
 }
 
@@ -128,8 +128,9 @@ func (w *Worker) load() time.Duration {
 	return booked + w.overrun + time.Duration(w.flights.len)*time.Millisecond
 }
 
-// look reads the meter, unless it has just been read.
-func (w *Worker) look(now time.Duration) {
+// look reads the meter, unless it has just been read. A worker that cannot be
+// busy is not asked whether it is.
+func (w *Worker) look(now time.Duration, mayBeBusy bool) {
 	elapsed := now - w.lookedAt
 	if elapsed < minLook {
 		return
@@ -139,9 +140,12 @@ func (w *Worker) look(now time.Duration) {
 	booked, lanes := w.booked()
 	busy := time.Duration(max(lanes, 1))
 	idle := w.flights.len == 0 && booked == 0
-	resting := idle || w.meter.Running() < w.width.proven
+	resting := idle || !mayBeBusy || w.meter.Running() < w.width.proven
 
 	if resting || w.resting {
+		if resting && w.resting {
+			elapsed *= 2 // it has sat idle throughout, so more should be on its way
+		}
 		w.clock += elapsed
 		w.deferred = min(w.deferred+max(min(elapsed*busy, booked)-used, 0), w.open)
 		w.unanswered += used
@@ -150,13 +154,16 @@ func (w *Worker) look(now time.Duration) {
 	}
 	if resting {
 		w.restedAt, w.unanswered, w.overrun = now, 0, 0
-		if slices.ContainsFunc(w.lanes, lane.rendering) {
-			w.pausedAt = now
+		if mayBeBusy && now-w.startedAt >= minLook {
+			w.begunUpTo(w.flights.back)
+			if slices.ContainsFunc(w.lanes, lane.rendering) {
+				w.pausedAt = now
+			}
 		}
 	}
 	if idle && w.resting {
 		// Timers and collections between requests are no route's cost.
-		w.window.startCPU += max(used-clockTick, 0)
+		w.window.skip(max(used-clockTick, 0))
 	}
 	w.cpu, w.lookedAt, w.resting, w.slipped = cpu, now, resting, 0
 	w.scheduleLook(now)
@@ -194,10 +201,7 @@ func (w *Worker) scheduleLook(now time.Duration) {
 }
 
 func (w *Worker) start(f *Flight, now time.Duration) {
-	w.look(now)
-	if w.flights.len == 0 && len(w.window.ended) == 0 {
-		w.window.openedAt = now
-	}
+	w.look(now, true)
 	f.lane, _ = w.backlog()
 	l := &w.lanes[f.lane]
 	l.freeAt = max(l.freeAt, w.clock) + f.cost
@@ -213,8 +217,11 @@ func (w *Worker) start(f *Flight, now time.Duration) {
 }
 
 func (w *Worker) finish(f *Flight, outcome Outcome, now time.Duration) {
-	if w.flights.len > 1 || outcome == Abandoned {
-		w.look(now) // what f used must not be taken from the others' bookings
+	w.look(now, w.flights.len > 1 || outcome == Abandoned)
+	if outcome == Unreached {
+		w.downUntil = now + downTime
+	} else {
+		w.record(f, outcome == Abandoned)
 	}
 	if w.flights.back.owner == f && f.since == w.startedAt || w.flights.len == 1 {
 		w.overrun = 0 // it has got through all that it was sent
@@ -232,16 +239,5 @@ func (w *Worker) finish(f *Flight, outcome Outcome, now time.Duration) {
 		if l.last == f {
 			l.last = nil
 		}
-	}
-	w.look(now)
-
-	if outcome == Unreached {
-		w.downUntil = now + downTime
-		return
-	}
-	w.window.add(f.route)
-	w.window.partial = w.window.partial || outcome == Abandoned
-	if w.window.ripe(now, w.cpu, w.open) {
-		w.window.close(now, w.cpu)
 	}
 }

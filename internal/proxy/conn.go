@@ -29,20 +29,26 @@ type conn struct {
 }
 
 func (c *conn) Read(b []byte) (int, error) {
-	if c.exchange != nil {
+	if c.exchange != nil && c.exchange.unflushed {
+		if n, _ := c.readNow(b); n > 0 {
+			return n, nil
+		}
 		c.exchange.flush()
 	}
 	return c.tcp.Read(b)
 }
 
+// readNow reads what has already arrived, and never waits.
+func (c *conn) readNow(b []byte) (n int, err error) {
+	_ = c.raw.Control(func(fd uintptr) { n, err = syscall.Read(int(fd), b) })
+	return n, err
+}
+
 // quiet reports whether the worker has neither closed the idle connection nor
 // sent anything on it, which would be taken for the next reply.
 func (c *conn) quiet() bool {
-	var err error
-	_ = c.raw.Control(func(fd uintptr) {
-		var b [1]byte
-		_, err = syscall.Read(int(fd), b[:])
-	})
+	var b [1]byte
+	_, err := c.readNow(b[:])
 	return errors.Is(err, syscall.EAGAIN)
 }
 
