@@ -46,6 +46,7 @@ func (x *exchange) forward(flight *dispatch.Flight) error {
 
 	reply, err := x.ask()
 	if err == nil {
+		x.proxy.answered.Store(true)
 		err = x.relay(reply)
 	}
 	switch {

@@ -18,6 +18,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -62,6 +63,7 @@ type Proxy struct {
 	server     *http.Server
 	seed       maphash.Seed
 	failures   rate.Sometimes
+	answered   atomic.Bool
 
 	mu       sync.Mutex // guards backends
 	backends map[*Backend]struct{}
@@ -121,6 +123,9 @@ func (p *Proxy) Shutdown(ctx context.Context) error {
 // Saturated reports whether requests have lately been waiting for CPU more often
 // than not.
 func (p *Proxy) Saturated() bool { return p.dispatcher.Stats().Limit == dispatch.CPU }
+
+// Answered reports whether any worker has ever begun a reply.
+func (p *Proxy) Answered() bool { return p.answered.Load() }
 
 // SetMaxInflight changes the ceiling.
 func (p *Proxy) SetMaxInflight(limit int) { p.dispatcher.SetMaxInflight(limit) }
