@@ -112,3 +112,15 @@ type rows struct {
 	shape  *shape
 	values []any
 }
+
+var emptyBytes any = []byte{}
+
+// notNull replaces each nil []byte, which both drivers would take for NULL.
+func notNull(values []any) []any {
+	for i, value := range values {
+		if b, ok := value.([]byte); ok && b == nil {
+			values[i] = emptyBytes
+		}
+	}
+	return values
+}

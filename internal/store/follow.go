@@ -147,3 +147,10 @@ func (f *followed) saw(s Stream) (same bool) {
 	}
 	return *f.seen == now
 }
+
+// any reports whether a follower has read the stream under this watch.
+func (f *followed) any() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.seen != nil
+}

@@ -47,8 +47,9 @@ func openSQLite(ctx context.Context, dir string) (_ *sqliteEngine, err error) {
 	}
 	_, _ = sqlite.Fdatasync(true) // macOS has none, and uses the fullfsync pragma.
 	e.writer = newSQLiteDB(dir, 1, "auto_vacuum(incremental)", "synchronous(full)", "fullfsync(on)",
-		"cache_size(-65536)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)", "temp_store(memory)")
-	e.readers = newSQLiteDB(dir, sqliteReaders, "query_only(on)")
+		"cache_size(-65536)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)", "temp_store(memory)",
+		"busy_timeout(200)") // It waits only to truncate the log, which a backup may hold for long.
+	e.readers = newSQLiteDB(dir, sqliteReaders, "query_only(on)", "busy_timeout(5000)")
 	if err := e.migrate(ctx); err != nil {
 		_ = e.close()
 		if _, ok := errors.AsType[*sqlite.Error](err); ok {
@@ -191,11 +192,6 @@ func (t *sqliteTx) commit(_ context.Context, writes []rows, _ []string) error {
 			e.shapes[w.shape] = sqliteStatement(w.shape)
 		}
 		for row := range slices.Chunk(w.values, len(w.shape.columns)) {
-			for i, value := range row {
-				if b, ok := value.([]byte); ok && b == nil {
-					row[i] = []byte{} // The driver takes nil for NULL.
-				}
-			}
 			if err := e.writer.exec(e.shapes[w.shape], row...); err != nil {
 				return err
 			}
@@ -242,7 +238,7 @@ type sqliteDB struct {
 }
 
 func newSQLiteDB(dir string, connections int, pragmas ...string) *sqliteDB {
-	options := url.Values{"mode": {"rw"}, "_pragma": append(pragmas, "busy_timeout(5000)")}
+	options := url.Values{"mode": {"rw"}, "_pragma": pragmas}
 	dsn := url.URL{Scheme: "file", Path: filepath.Join(dir, sqliteFile), RawQuery: options.Encode()}
 	db, _ := sql.Open("sqlite", dsn.String()) // This fails only for an unknown driver.
 	db.SetMaxOpenConns(connections)

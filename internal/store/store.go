@@ -9,7 +9,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"strings"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -63,18 +63,43 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		_ = s.engine.close()
 		return nil, err
 	}
+	var others *eavesdropper
+	if pg, ok := s.engine.(*postgresEngine); ok {
+		if others, err = newEavesdropper(s, pg.id, config); err != nil {
+			_ = pg.close()
+			return nil, err
+		}
+	}
 	s.commits.start(s)
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.background.Go(func() { s.sweepUntilDone(ctx) })
+	if others != nil {
+		s.background.Go(func() { others.listenUntilDone(ctx) })
+		s.background.Go(func() { others.pollUntilDone(ctx) })
+	}
 	return s, nil
 }
 
 func openEngine(ctx context.Context, location string) (engine, error) {
-	if strings.Contains(location, "://") {
-		return nil, Errorf(Invalid, "a store is a directory or a postgres:// URL")
+	if IsPostgres(location) {
+		return openPostgres(ctx, location)
+	}
+	if err := checkDirectory(location); err != nil {
+		return nil, err
 	}
 	return openSQLite(ctx, location)
 }
+
+// checkDirectory refuses what was meant for a database, lest its password end up
+// in the name of a directory, and in the log.
+func checkDirectory(location string) error {
+	if location == "" || meantForDatabase.MatchString(location) {
+		return Errorf(Invalid, "a store is a directory, or a URL of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE")
+	}
+	return nil
+}
+
+var meantForDatabase = regexp.MustCompile(`(?i)://|^\W*postgres(ql)?:|\b(host|dbname|password)\s*=|^[^/]*:[^/]*@`)
 
 // Close finishes the changes that are waiting and releases the store.
 func (s *Store) Close() error {

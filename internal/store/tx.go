@@ -44,6 +44,7 @@ func (tx *tx) write(shape *shape, values ...any) {
 	if len(values) != len(shape.columns) {
 		panic("wrong number of values for table " + shape.table)
 	}
+	values = notNull(values)
 	for i := range tx.writes {
 		if w := &tx.writes[i]; w.shape == shape {
 			w.values = append(w.values, values...)

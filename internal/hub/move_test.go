@@ -1,0 +1,112 @@
+package hub_test
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/brim/brim/internal/brimtest"
+	"github.com/brim/brim/internal/store/pgtest"
+)
+
+// runHub runs the real binary on a store.
+func runHub(t *testing.T, location string) (site, *brimtest.Process) {
+	t.Helper()
+	addr := brimtest.FreeAddr(t)
+	process := brimtest.Brim(t, "hub", "--listen", addr, "--store", location)
+	process.AwaitListening(addr)
+	return site{t, "http://" + addr}, process
+}
+
+// brim runs a command against the hub, and returns all that it printed.
+func (s site) brim(status int, input string, args ...string) string {
+	s.Helper()
+	cmd := exec.Command(brimtest.Binary(s), args...)
+	cmd.Stdin, cmd.Env = strings.NewReader(input), append(cmd.Environ(), "BRIM_HUB="+s.url)
+	process := brimtest.Start(s, cmd)
+	if got := process.Wait(); got != status {
+		s.Fatalf("brim %s exited with %d, want %d", args, got, status)
+	}
+	return process.Stdout.String() + process.Stderr.String()
+}
+
+func TestCopyToPostgresKeepsOffsetsProducersAndJobs(t *testing.T) {
+	t.Parallel()
+	dir, url := t.TempDir(), pgtest.Database(t)
+	old, process := runHub(t, dir)
+	long := strings.Repeat("long ", 30000)
+	offset := old.want(201, "PUT /v1/stream/a", long).header.Get("Stream-Next-Offset")
+	producer := func(id string) []string { return []string{"Producer-Id: " + id, "Producer-Epoch: 0", "Producer-Seq: 0"} }
+	old.want(200, "POST /v1/stream/a", "p", producer("p")...)
+	old.want(201, "PUT /v1/stream/fork", "f", "Stream-Forked-From: /v1/stream/a")
+	old.want(200, "POST /v1/stream/a", "q", producer("q")...)
+	old.brim(0, "one\ntwo\n", "enqueue", "q")
+	jobs, link := old.want(200, "GET /v1/queue/q/jobs", "").body, old.link(`{"stream":"fork"}`)
+
+	if got := old.brim(1, "", "store", "copy", "--store", dir, url); !strings.Contains(got, "in use by another hub") {
+		t.Errorf("copying a running hub's store: %s", got)
+	}
+	process.Signal(syscall.SIGTERM)
+	process.Wait()
+	old.brim(0, "", "store", "copy", "--store", dir, url)
+	if got := old.brim(1, "", "store", "copy", "--store", dir, url); !strings.Contains(got, "nothing was copied") {
+		t.Errorf("copying twice: %s", got)
+	}
+
+	moved, _ := runHub(t, url)
+	moved.want(204, "POST /v1/stream/a", "p", producer("p")...)
+	moved.want(204, "POST /v1/stream/a", "q", producer("q")...)
+	moved.wantBody("/v1/stream/a?offset="+offset, "pq")
+	moved.wantBody(link, long+"pf")
+	moved.wantBody("/v1/queue/q/jobs", jobs)
+	moved.want(201, "PUT /v1/stream/new", "")
+	if id := moved.brim(0, "three\n", "enqueue", "q"); id != "3\n" {
+		t.Errorf("the next job's id is %q", id)
+	}
+}
+
+func TestABackupOfABusyHubRestoresToOneMoment(t *testing.T) {
+	t.Parallel()
+	dir, backup := t.TempDir(), filepath.Join(t.TempDir(), "backup")
+	live, _ := runHub(t, dir)
+	live.want(201, "PUT /v1/stream/a", "")
+	live.want(201, "PUT /v1/stream/b", "")
+	record := func(n int) string { return fmt.Sprintf("%099d\n", n) }
+	write := func(s site, name string, n int) int {
+		return s.send("POST /v1/stream/"+name, record(n), "Producer-Id: p", "Producer-Epoch: 0", fmt.Sprint("Producer-Seq: ", n)).status
+	}
+	var written atomic.Int64
+	var stop atomic.Bool
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for n := 0; !stop.Load() && write(live, "a", n) == 200 && write(live, "b", n) == 200; n++ {
+			written.Add(1)
+		}
+	}()
+	brimtest.Eventually(t, "some writes", func() bool { return written.Load() >= 30 })
+	live.brim(0, "", "store", "backup", "--store", dir, backup)
+	stop.Store(true)
+	<-stopped
+	if got := live.brim(1, "", "store", "backup", "--store", dir, backup); !strings.Contains(got, "not empty") {
+		t.Errorf("backing up over a backup: %s", got)
+	}
+
+	restored, _ := runHub(t, backup)
+	a, b := len(restored.want(200, "GET /v1/stream/a", "").body)/100, len(restored.want(200, "GET /v1/stream/b", "").body)/100
+	if b < 30 || a != b && a != b+1 {
+		t.Fatalf("the backup has %d and %d records, which was never so", a, b)
+	}
+	if write(restored, "b", b-1) != 204 || write(restored, "b", b) != 200 {
+		t.Error("the producer's state does not match the data")
+	}
+	var want strings.Builder
+	for n := range b + 1 {
+		want.WriteString(record(n))
+	}
+	restored.wantBody("/v1/stream/b", want.String())
+}

@@ -1,0 +1,119 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const postgresReaders = 4
+
+// IsPostgres reports whether a location is a PostgreSQL URL.
+func IsPostgres(location string) bool {
+	return strings.HasPrefix(location, "postgres://") || strings.HasPrefix(location, "postgresql://")
+}
+
+// parsePostgres never quotes the URL, or a parser's account of it, since a
+// mistyped password can turn up in any part.
+func parsePostgres(location string) (*pgxpool.Config, error) {
+	_, rest, _ := strings.Cut(location, "://")
+	beforeAt := rest[:max(strings.LastIndexByte(rest, '@'), 0)]
+	config, err := pgxpool.ParseConfig(location)
+	if err != nil || !IsPostgres(location) || strings.ContainsAny(beforeAt, "/?#@") {
+		return nil, Errorf(Invalid, "the PostgreSQL URL is not valid; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, "+
+			"percent-encode any @ / ? # or %% in a value, and check its options and the files that they name")
+	}
+	if !strings.Contains(location, "pool_max_conns=") {
+		config.MaxConns = postgresReaders
+	}
+	conn := config.ConnConfig
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = 5 * time.Second
+	}
+	if conn.ValidateConnect == nil {
+		// Of several hosts, find the primary. A standby would also give stale reads.
+		conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
+	if conn.RuntimeParams["application_name"] == "" {
+		conn.RuntimeParams["application_name"] = "brim hub"
+	}
+	conn.RuntimeParams["client_encoding"] = "UTF8"
+	conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	config.BeforeConnect = neverCancel
+	return config, nil
+}
+
+func describePostgres(config *pgxpool.Config) string {
+	c := config.ConnConfig
+	return fmt.Sprintf("postgres://%s@%s/%s", c.User, net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))), c.Database)
+}
+
+// neverCancel stops the driver from sending a cancel request, on a second
+// connection, when it gives up on this one. PostgreSQL answers that, while a
+// commit waits for a synchronous standby, by showing the commit unreplicated.
+func neverCancel(_ context.Context, config *pgx.ConnConfig) error {
+	var connected atomic.Bool
+	dial := config.DialFunc
+	config.DialFunc = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		if connected.Load() {
+			return nil, errors.ErrUnsupported
+		}
+		return dial(ctx, network, addr)
+	}
+	config.AfterConnect = func(context.Context, *pgconn.PgConn) error {
+		connected.Store(true)
+		return nil
+	}
+	return nil
+}
+
+// isPooled reports whether a pooler stands between conn and the server. A pooler
+// has to make up the process id that it gives a client.
+func isPooled(ctx context.Context, conn *pgx.Conn) (bool, error) {
+	var pid uint32
+	err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`, pgx.QueryExecModeSimpleProtocol).Scan(&pid)
+	return pid != conn.PgConn().PID(), err
+}
+
+// connectPostgres keeps prepared statements and settings in a session only if
+// the session is its own.
+func connectPostgres(ctx context.Context, config *pgxpool.Config) (readers, writer *pgxpool.Pool, err error) {
+	probe, err := pgx.ConnectConfig(ctx, config.ConnConfig)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer probe.Close(ctx)
+	pooled, err := isPooled(ctx, probe)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !pooled {
+		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement
+		config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+			// Every statement goes by an index. Left to itself, the planner would keep a
+			// plan that suited a table while it was empty.
+			_, err := conn.Exec(ctx, `SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
+				SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off`)
+			return err
+		}
+	}
+	ctx = context.WithoutCancel(ctx)
+	if readers, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+		return nil, nil, err
+	}
+	one := config.Copy()
+	one.MaxConns, one.MinConns, one.MinIdleConns = 1, 0, 0
+	if writer, err = pgxpool.NewWithConfig(ctx, one); err != nil {
+		readers.Close()
+	}
+	return readers, writer, err
+}
