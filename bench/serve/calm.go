@@ -9,9 +9,6 @@ import (
 	"github.com/brim/brim/bench/internal/peer"
 )
 
-// patient is how long callers stay where every one of them should be served.
-const patient = 5 * time.Second
-
 // unserved describes the visits that were not served, and reports whether there were none.
 func unserved(t load.Tally) (measured string, none bool) {
 	return fmt.Sprintf("%d refused, %d failed and %d unanswered of %d",
@@ -20,10 +17,11 @@ func unserved(t load.Tally) (measured string, none bool) {
 
 func (b *bench) light(ctx context.Context) error {
 	c := &contest{
-		title:   "The mix at 60% of capacity",
-		flows:   mixAt(0.6, patient),
-		window:  b.window(3 * usualWindow), // Medians need more visits than this load brings in the usual time.
-		maxconn: unlimited,
+		title:     "The mix at 60% of capacity",
+		flows:     mixAt(0.6),
+		window:    b.window(3 * usualWindow), // Medians need more visits than this load brings in the usual time.
+		maxconn:   unlimited,
+		awaitLate: true,
 	}
 	if err := b.hold(ctx, c, "haproxy", "brim"); err != nil {
 		return err
@@ -44,7 +42,7 @@ func (b *bench) light(ctx context.Context) error {
 // burst meets a server that has seen none of its routes.
 func (b *bench) burst(ctx context.Context) error {
 	flow := func(name string, visit load.Visit, n int) load.Flow {
-		return load.Flow{Name: name, Visit: visit, Burst: n, Patience: patient}
+		return load.Flow{Name: name, Visit: visit, Burst: n}
 	}
 	mixed := []load.Flow{flow("costly", peer.Costly, 14), flow("cheap", peer.Cheap, 40), flow("waiting", peer.Waiting, 40)}
 	contests := []*contest{
@@ -60,7 +58,7 @@ func (b *bench) burst(ctx context.Context) error {
 					return err
 				}
 				used := meter(server)
-				run := load.Start(ctx, server.Addr, b.seed, c.flows...)
+				run := b.start(ctx, server, 0, c.flows...)
 				routes := run.Count(0, load.BurstWidth)
 				for i := range routes {
 					routes[i].Window = run.Elapsed()
@@ -87,36 +85,31 @@ func (b *bench) burst(ctx context.Context) error {
 // saturating is how many callers keep a request waiting for every worker.
 const saturating = 2 * peer.Workers
 
-// scaling is closed-loop: under open-loop overload one process serves nothing
-// on time. With pages this costly, the generator leaves both CPUs to the workers.
+// scaling is closed-loop, so that one process is seen at its best. With pages
+// this costly, the generator leaves both CPUs to the workers.
 func (b *bench) scaling(ctx context.Context) error {
-	for _, site := range []struct {
-		name  string
-		app   peer.App
-		visit load.Visit
-	}{{"synthetic", peer.Synthetic, peer.Costly}, {"Next.js", peer.Next, peer.Product}} {
-		c := &contest{title: "Two workers against one process, " + site.name}
-		for _, e := range b.entrants(nil, "node", "brim") {
-			err := serve(ctx, e, site.app, func(server *peer.Server) error {
-				if site.name == "synthetic" {
-					load.Saturate(ctx, server.Addr, saturating, b.warmup/2, site.visit)
-				} else if _, err := warmNext(ctx, server); err != nil {
-					return err
-				}
-				c.record(e, saturate(ctx, server, saturating, b.window(usualWindow), site.visit))
-				return nil
-			})
-			if err != nil {
-				return err
-			}
-		}
-		c.print()
-		if brim, rival, ok := c.finalists(); ok {
-			ratio, measured := goodputRatio(brim, rival)
-			b.results.Add(c.title, "at least 1.85×", measured, ratio >= 1.85)
+	c := &contest{title: "One synthetic page at saturation"}
+	for _, e := range b.entrants(nil, "node", "brim") {
+		err := serve(ctx, e, peer.Synthetic, func(server *peer.Server) error {
+			load.Saturate(ctx, server.Addr, saturating, b.warmup/2, peer.Costly)
+			c.record(e, saturate(ctx, server, saturating, b.window(usualWindow), peer.Costly))
+			return nil
+		})
+		if err != nil {
+			return err
 		}
 	}
+	c.print()
+	b.judgeScaling(c)
 	return nil
+}
+
+func (b *bench) judgeScaling(c *contest) {
+	brim, ran := c.best("brim")
+	if one, ok := c.best("node"); ok && ran {
+		ratio, measured := goodputRatio(brim, one)
+		b.results.Add(c.title, "two workers at least 1.85× one process", measured, ratio >= 1.85)
+	}
 }
 
 func saturate(ctx context.Context, server *peer.Server, callers int, window time.Duration, visit load.Visit) trial {

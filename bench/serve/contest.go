@@ -57,11 +57,12 @@ func serve(ctx context.Context, e entrant, app peer.App, measure func(*peer.Serv
 
 // contest is one load, and how each server did under it.
 type contest struct {
-	title   string
-	flows   []load.Flow
-	window  time.Duration
-	maxconn []int // HAProxy's sweep
-	trials  []trial
+	title     string
+	flows     []load.Flow
+	window    time.Duration
+	maxconn   []int // HAProxy's sweep
+	awaitLate bool  // see what becomes of visits that are no longer on time
+	trials    []trial
 }
 
 // sweep returns HAProxy's settings for c.
@@ -76,7 +77,7 @@ func (b *bench) sweep(c *contest) []int {
 func (b *bench) hold(ctx context.Context, c *contest, kinds ...string) error {
 	for _, e := range b.entrants(b.sweep(c), kinds...) {
 		err := serve(ctx, e, peer.Synthetic, func(server *peer.Server) error {
-			c.record(e, b.offer(ctx, server, c.flows, c.window))
+			c.record(e, b.offer(ctx, server, c))
 			return nil
 		})
 		if err != nil {

@@ -12,7 +12,6 @@ import (
 	"gonum.org/v1/plot/plotutil"
 	"gonum.org/v1/plot/vg"
 
-	"github.com/brim/brim/bench/internal/load"
 	"github.com/brim/brim/bench/internal/peer"
 )
 
@@ -24,7 +23,7 @@ func (b *bench) curve(ctx context.Context) error {
 		if c == nil || multiple != mixLoad {
 			c = &contest{
 				title:   fmt.Sprintf("The curve at %.2g× capacity", multiple),
-				flows:   mixAt(multiple, load.OnTime),
+				flows:   mixAt(multiple),
 				window:  b.window(3 * time.Second),
 				maxconn: []int{6, 12, peer.Unlimited},
 			}

@@ -38,7 +38,7 @@ func (b *bench) disturb(ctx context.Context, c *contest, app peer.App, fault fun
 	for _, e := range b.entrants(nil, "brim") {
 		return serve(ctx, e, app, func(server *peer.Server) error {
 			used := meter(server)
-			run := load.Start(ctx, server.Addr, b.seed, c.flows...)
+			run := b.start(ctx, server, 0, c.flows...)
 			defer run.Stop()
 			run.SleepUntil(time.Second)
 			if err := fault(server, run); err != nil {
@@ -57,10 +57,10 @@ func (b *bench) disturb(ctx context.Context, c *contest, app peer.App, fault fun
 func (b *bench) reload(ctx context.Context) error {
 	const reloads = 20
 	c := &contest{title: fmt.Sprintf("%d reloads under load", reloads), flows: []load.Flow{
-		{Name: "costly", Visit: peer.Costly, Rate: 4, Patience: patient},
-		{Name: "cheap", Visit: peer.Cheap, Rate: 50, Patience: patient},
-		{Name: "waiting POST", Visit: load.Page("POST", "/feed/%d"), Rate: 50, Patience: patient},
-		{Name: "trivial POST", Visit: load.Page("POST", "/ping/%d"), Rate: 200, Patience: patient},
+		{Name: "costly", Visit: peer.Costly, Rate: 4},
+		{Name: "cheap", Visit: peer.Cheap, Rate: 50},
+		{Name: "waiting POST", Visit: load.Page("POST", "/feed/%d"), Rate: 50},
+		{Name: "trivial POST", Visit: load.Page("POST", "/ping/%d"), Rate: 200},
 	}}
 	err := b.disturb(ctx, c, peer.Synthetic, func(server *peer.Server, _ *load.Run) error {
 		for range reloads {
@@ -90,9 +90,9 @@ func (b *bench) kill(ctx context.Context) error {
 	app := peer.Synthetic
 	app.Env = []string{"RECEIPTS=" + path}
 	c := &contest{title: "A worker killed under load", flows: []load.Flow{
-		{Name: "waiting", Visit: peer.Waiting, Rate: 100, Patience: patient},
-		{Name: "waiting POST", Visit: load.Page("POST", "/feed/%d"), Rate: 100, Patience: patient},
-		{Name: "trivial POST", Visit: load.Page("POST", "/ping/%d"), Rate: 200, Patience: patient},
+		{Name: "waiting", Visit: peer.Waiting, Rate: 100},
+		{Name: "waiting POST", Visit: load.Page("POST", "/feed/%d"), Rate: 100},
+		{Name: "trivial POST", Visit: load.Page("POST", "/ping/%d"), Rate: 200},
 	}}
 	var victim death
 	err = b.disturb(ctx, c, app, func(server *peer.Server, run *load.Run) error {

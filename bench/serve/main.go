@@ -42,6 +42,8 @@ type bench struct {
 	maxconn     []int
 	duration    time.Duration
 	warmup      time.Duration
+	patience    time.Duration
+	pool        int
 	seed        uint64
 	brimFlags   string
 	svg         string
@@ -63,6 +65,8 @@ func main() {
 	flag.Func("maxconn", "sweep HAProxy over these `values`, where 0 is unlimited (default: by load)", b.setMaxconn)
 	flag.DurationVar(&b.duration, "duration", 0, "time to measure each server under each load (default: by scenario, mostly 5s)")
 	flag.DurationVar(&b.warmup, "warmup", 2*time.Second, "time under load before measuring")
+	flag.DurationVar(&b.patience, "patience", 3*time.Second, "time after which a caller leaves")
+	flag.IntVar(&b.pool, "pool", 0, "`connections` to open before a sustained load; servers without a queue do best with none")
 	flag.Uint64Var(&b.seed, "seed", 1, "seed of the arrivals")
 	flag.StringVar(&b.brimFlags, "brim-flags", "", "more `flags` for brim serve, which otherwise runs on its defaults")
 	flag.StringVar(&b.svg, "svg", harness.Path("bin", "bench", "serve.svg"), "write the curve to this `file`")
@@ -70,7 +74,7 @@ func main() {
 }
 
 func (b *bench) prepare(ctx context.Context) error {
-	if b.only.has("next") || b.only.has("scaling") {
+	if b.only.has("next") {
 		if err := peer.BuildNext(ctx); err != nil {
 			return err
 		}

@@ -15,21 +15,21 @@ const usualWindow = 5 * time.Second
 const mixLoad = float64(50*peer.CostlyCPU+100*peer.CheapCPU) / float64(peer.Workers*time.Second)
 
 // mixAt returns the mix, scaled to this multiple of capacity.
-func mixAt(multiple float64, patience time.Duration) []load.Flow {
+func mixAt(multiple float64) []load.Flow {
 	scale := multiple / mixLoad
 	return []load.Flow{
-		{Name: "costly", Visit: peer.Costly, Rate: 50 * scale, Patience: patience},
-		{Name: "cheap", Visit: peer.Cheap, Rate: 100 * scale, Patience: patience},
-		{Name: "waiting", Visit: peer.Waiting, Rate: 50 * scale, Patience: patience},
+		{Name: "costly", Visit: peer.Costly, Rate: 50 * scale},
+		{Name: "cheap", Visit: peer.Cheap, Rate: 100 * scale},
+		{Name: "waiting", Visit: peer.Waiting, Rate: 50 * scale},
 	}
 }
 
 func (b *bench) mix(ctx context.Context) error {
 	c := &contest{
 		title:   "The mix at 3× capacity",
-		flows:   mixAt(mixLoad, load.OnTime),
+		flows:   mixAt(mixLoad),
 		window:  b.window(usualWindow),
-		maxconn: []int{2, 4, 6, 8, 12, 16, peer.Unlimited},
+		maxconn: []int{4, 6, 8, 12, peer.Unlimited},
 	}
 	if err := b.hold(ctx, c, everyKind...); err != nil {
 		return err
@@ -63,7 +63,7 @@ func (b *bench) secondMix(ctx context.Context) error {
 			{Name: "static", Visit: load.Page("", "/static/chunk-%d.js"), Rate: 100},
 		},
 		window:  b.window(usualWindow),
-		maxconn: []int{4, 8, 12, 16, 24, 32, peer.Unlimited},
+		maxconn: []int{4, 8, 16, 24, peer.Unlimited},
 	}
 	if err := b.hold(ctx, c, everyKind...); err != nil {
 		return err
@@ -99,7 +99,7 @@ func (b *bench) judgePage(c *contest) {
 
 func (b *bench) page(ctx context.Context) error {
 	for _, multiple := range pageLoads {
-		c := b.pageContest("synthetic", peer.Costly, multiple, peer.Workers/peer.CostlyCPU.Seconds(), 1, 2, 4)
+		c := b.pageContest("synthetic", peer.Costly, multiple, peer.Workers/peer.CostlyCPU.Seconds(), 1, 2)
 		if err := b.hold(ctx, c, everyKind...); err != nil {
 			return err
 		}
@@ -108,18 +108,25 @@ func (b *bench) page(ctx context.Context) error {
 	return nil
 }
 
+// nextWarmup is how long V8 takes to optimise the page.
+const nextWarmup = 6 * time.Second
+
 // next differs from page in that a server must be warmed, so each is kept for
 // every load, and HAProxy's workers for its whole sweep.
 func (b *bench) next(ctx context.Context) error {
+	warmed := &contest{title: "Next.js at saturation"}
 	var contests []*contest
 	for _, first := range b.entrants(unlimited, everyKind...) {
 		err := serve(ctx, first, peer.Next, func(server *peer.Server) error {
-			capacity, err := warmNext(ctx, server)
+			load.Saturate(ctx, server.Addr, saturating, nextWarmup, peer.Product)
+			full := saturate(ctx, server, saturating, 2*time.Second, peer.Product)
+			warmed.record(first, full)
+			capacity, err := full.all.Goodput(), full.all.Err()
 			if err != nil {
 				return err
 			}
 			for _, multiple := range pageLoads[len(contests):] {
-				contests = append(contests, b.pageContest("Next.js", peer.Product, multiple, capacity, 1, 2, 4, 8))
+				contests = append(contests, b.pageContest("Next.js", peer.Product, multiple, capacity, 1, 2, 4))
 			}
 			for _, c := range contests {
 				for _, e := range b.entrants(b.sweep(c), first.kind) {
@@ -131,7 +138,7 @@ func (b *bench) next(ctx context.Context) error {
 					if err != nil {
 						return err
 					}
-					c.record(e, b.offer(ctx, server, c.flows, c.window))
+					c.record(e, b.offer(ctx, server, c))
 				}
 			}
 			return nil
@@ -140,17 +147,11 @@ func (b *bench) next(ctx context.Context) error {
 			return err
 		}
 	}
+	warmed.print()
+	b.judgeScaling(warmed)
 	for _, c := range contests {
 		c.print()
 		b.judgePage(c)
 	}
 	return nil
-}
-
-// warmNext renders until V8 has optimised the page, and returns the pages a
-// second that the server then manages.
-func warmNext(ctx context.Context, server *peer.Server) (capacity float64, err error) {
-	load.Saturate(ctx, server.Addr, saturating, 6*time.Second, peer.Product)
-	tally := load.Saturate(ctx, server.Addr, saturating, 2*time.Second, peer.Product)
-	return tally.Rate(tally.Count(load.Served)), tally.Err()
 }

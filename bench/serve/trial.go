@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"slices"
 	"time"
 
 	"github.com/brim/brim/bench/internal/harness"
@@ -35,25 +36,38 @@ func meter(server *peer.Server) func() usage {
 }
 
 // collapseProbe is how long a server may serve nothing on time, after the
-// warm-up, before its trial ends early. Its backlog would only grow.
+// warm-up, before its trial ends early.
 const collapseProbe = time.Second
 
-// offer measures server under the flows for the window, after the warm-up.
-func (b *bench) offer(ctx context.Context, server *peer.Server, flows []load.Flow, window time.Duration) trial {
-	run := load.Start(ctx, server.Addr, b.seed, flows...)
+// start opens a pool of connections to server, and offers the flows.
+func (b *bench) start(ctx context.Context, server *peer.Server, pool int, flows ...load.Flow) *load.Run {
+	client := &load.Client{Addr: server.Addr}
+	client.Fill(ctx, pool)
+	flows = slices.Clone(flows)
+	for i := range flows {
+		flows[i].Patience = b.patience
+	}
+	return client.Start(ctx, b.seed, flows...)
+}
+
+// offer measures server under c's load, after the warm-up.
+func (b *bench) offer(ctx context.Context, server *peer.Server, c *contest) trial {
+	run := b.start(ctx, server, b.pool, c.flows...)
 	defer run.Stop()
 	run.SleepUntil(b.warmup)
 	used := meter(server)
-	routes := run.Count(b.warmup, b.warmup+min(window, collapseProbe))
-	collapsed := load.Sum(routes).OnTime() == 0
-	if !collapsed {
-		run.SleepUntil(b.warmup + window)
+	end := b.warmup + min(c.window, collapseProbe)
+	if load.Sum(run.CountOnTime(b.warmup, end)).OnTime() > 0 {
+		end = b.warmup + c.window
 	}
+	run.SleepUntil(end)
 	t := trial{usage: used()}
-	if !collapsed {
-		routes = run.Count(b.warmup, b.warmup+window)
+	if c.awaitLate {
+		t.routes = run.Count(b.warmup, end)
+	} else {
+		t.routes = run.CountOnTime(b.warmup, end)
 	}
-	t.routes, t.all = routes, load.Sum(routes)
+	t.all = load.Sum(t.routes)
 	return t
 }
 

@@ -24,7 +24,7 @@ func (b *bench) trivial(ctx context.Context) error {
 			busy.record(e, saturate(ctx, server, 64, window, peer.Trivial))
 
 			used := meter(server)
-			run := load.Start(ctx, server.Addr, b.seed, load.Flow{Visit: peer.Trivial, Rate: rate})
+			run := b.start(ctx, server, 0, load.Flow{Visit: peer.Trivial, Rate: rate})
 			all := load.Sum(run.Count(0, window))
 			steady.record(e, trial{all: all, usage: used()})
 			run.Stop()

@@ -57,7 +57,11 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 func (c *Client) Do(ctx context.Context, req Request) Reply {
 	body := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(body)
-	resp, err := c.exchange(ctx, req, body)
+	var resp *http.Response
+	conn, err := c.take(ctx)
+	if err == nil {
+		resp, err = c.exchange(ctx, conn, req, body)
+	}
 	if err != nil {
 		if deadline, ok := ctx.Deadline(); ctx.Err() != nil || ok && !time.Now().Before(deadline) {
 			return Reply{Outcome: Left}
@@ -78,12 +82,8 @@ func (c *Client) Do(ctx context.Context, req Request) Reply {
 	return reply
 }
 
-// exchange sends req and reads the whole of the answer's body into buf.
-func (c *Client) exchange(ctx context.Context, req Request, buf *bytes.Buffer) (*http.Response, error) {
-	conn, err := c.take(ctx)
-	if err != nil {
-		return nil, err
-	}
+// exchange sends req, reads the answer's body into buf, and keeps conn if it can.
+func (c *Client) exchange(ctx context.Context, conn *conn, req Request, buf *bytes.Buffer) (*http.Response, error) {
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
 	resp, err := conn.exchange(c.Addr, req, buf)
 	if !stop() || err != nil || resp.Close {
@@ -129,6 +129,10 @@ func (c *Client) take(ctx context.Context) (*conn, error) {
 		conn.Close()
 	}
 	c.mu.Unlock()
+	return c.dial(ctx)
+}
+
+func (c *Client) dial(ctx context.Context) (*conn, error) {
 	dialer := net.Dialer{KeepAlive: -1}
 	if c.From.IsValid() {
 		dialer.LocalAddr = &net.TCPAddr{IP: c.From.AsSlice()}
@@ -138,6 +142,27 @@ func (c *Client) take(ctx context.Context) (*conn, error) {
 		return nil, err
 	}
 	return &conn{Conn: socket, reader: bufio.NewReader(socket)}, nil
+}
+
+// Fill opens n connections and uses them all at once, whatever the answers.
+//
+// It matters under overload. A busy Node process is slow to accept connections,
+// so a pool that starts empty stays small, and acts as a limit on requests in
+// flight. A pool that starts full gives Node no such help.
+func (c *Client) Fill(ctx context.Context, n int) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	var conns []*conn
+	for range n {
+		if conn, err := c.dial(ctx); err == nil {
+			conns = append(conns, conn)
+		}
+	}
+	var wg sync.WaitGroup
+	for _, conn := range conns {
+		wg.Go(func() { _, _ = c.exchange(ctx, conn, Request{Path: "/ping/0"}, new(bytes.Buffer)) })
+	}
+	wg.Wait()
 }
 
 // Close closes the idle connections.

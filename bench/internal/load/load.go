@@ -64,8 +64,13 @@ type visit struct {
 // Start offers the flows to addr until Stop. They share one Client, as callers
 // behind an edge share its connections.
 func Start(ctx context.Context, addr string, seed uint64, flows ...Flow) *Run {
+	return (&Client{Addr: addr}).Start(ctx, seed, flows...)
+}
+
+// Start offers the flows through c, which Stop closes.
+func (c *Client) Start(ctx context.Context, seed uint64, flows ...Flow) *Run {
 	ctx, cancel := context.WithCancel(ctx)
-	r := &Run{client: &Client{Addr: addr}, start: time.Now(), cancel: cancel}
+	r := &Run{client: c, start: time.Now(), cancel: cancel}
 	for i, spec := range flows {
 		f := &flow{Flow: spec}
 		if f.Patience == 0 {
@@ -142,14 +147,41 @@ func (r *Run) SleepUntil(elapsed time.Duration) {
 // another, and returns them by flow. The load carries on meanwhile, so the last
 // visits meet the same queue as the rest.
 func (r *Run) Count(from, to time.Duration) []Tally {
+	return r.count(from, to, func(v *visit) Sample {
+		<-v.done
+		return v.Sample
+	})
+}
+
+// CountOnTime is Count, but does not wait to see what becomes of a visit that
+// has lasted longer than OnTime. It reports such a visit as Left.
+func (r *Run) CountOnTime(from, to time.Duration) []Tally {
+	return r.count(from, to, func(v *visit) Sample {
+		// The margin lets a visit that ended just in time say so.
+		const margin = 10 * time.Millisecond
+		select {
+		case <-v.done:
+		case <-time.After(max(0, v.Due+OnTime+margin-r.Elapsed())):
+		}
+		select {
+		case <-v.done:
+			if v.Latency <= OnTime || v.Outcome == Failed {
+				return v.Sample
+			}
+		default:
+		}
+		return Sample{ID: v.ID, Due: v.Due, Latency: OnTime, Outcome: Left}
+	})
+}
+
+func (r *Run) count(from, to time.Duration, await func(*visit) Sample) []Tally {
 	r.SleepUntil(to)
 	var tallies []Tally
 	for _, f := range r.flows {
 		tally := Tally{Name: f.Name, Window: to - from}
 		for _, v := range f.visitsBefore(to) {
 			if from <= v.Due && v.Due < to {
-				<-v.done
-				tally.Samples = append(tally.Samples, v.Sample)
+				tally.Samples = append(tally.Samples, await(v))
 			}
 		}
 		tallies = append(tallies, tally)

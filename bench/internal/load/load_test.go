@@ -81,6 +81,23 @@ func TestArrivalsIgnoreTheServer(t *testing.T) {
 	})
 }
 
+func TestCountOnTimeDoesNotWaitForLateVisits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lasting := func(delay time.Duration) Flow {
+			return Flow{Burst: 1, Patience: time.Hour, Visit: func(context.Context, *Client, int) Reply {
+				time.Sleep(delay)
+				return Reply{Outcome: Served}
+			}}
+		}
+		run := Start(t.Context(), "", 1, lasting(time.Minute), lasting(OnTime+1), lasting(OnTime))
+		defer run.Stop()
+		all := Sum(run.CountOnTime(0, BurstWidth))
+		if all.Count(Left) != 2 || all.Count(Served) != 1 || run.Elapsed() > 2*OnTime {
+			t.Errorf("after %v: %+v", run.Elapsed(), all.Samples)
+		}
+	})
+}
+
 func TestBurst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		visit := func(context.Context, *Client, int) Reply { return Reply{Outcome: Served} }
