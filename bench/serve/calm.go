@@ -107,8 +107,9 @@ func (b *bench) scaling(ctx context.Context) error {
 func (b *bench) judgeScaling(c *contest) {
 	brim, ran := c.best("brim")
 	if one, ok := c.best("node"); ok && ran {
-		ratio, measured := goodputRatio(brim, one)
-		b.results.Add(c.title, "two workers at least 1.85× one process", measured, ratio >= 1.85)
+		ours, theirs := brim.all.Throughput(), one.all.Throughput()
+		b.results.Add(c.title, "two workers at least 1.85× one process",
+			sprintf("%v×: %v a second against %v", ours/theirs, ours, theirs), ours >= 1.85*theirs)
 	}
 }
 

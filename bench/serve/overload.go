@@ -121,7 +121,7 @@ func (b *bench) next(ctx context.Context) error {
 			load.Saturate(ctx, server.Addr, saturating, nextWarmup, peer.Product)
 			full := saturate(ctx, server, saturating, 2*time.Second, peer.Product)
 			warmed.record(first, full)
-			capacity, err := full.all.Goodput(), full.all.Err()
+			capacity, err := full.all.Throughput(), full.all.Err()
 			if err != nil {
 				return err
 			}

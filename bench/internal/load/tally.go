@@ -76,6 +76,11 @@ func (t Tally) Goodput() float64 {
 	return t.Rate(t.OnTime())
 }
 
+// Throughput returns the visits a second that were served, however late.
+func (t Tally) Throughput() float64 {
+	return t.Rate(t.Count(Served))
+}
+
 // Latency returns a percentile of the served visits' latency.
 func (t Tally) Latency(percentile float64) time.Duration {
 	var latencies []time.Duration
