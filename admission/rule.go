@@ -73,7 +73,9 @@ type Thresholds struct{ Low, High float64 }
 //   - Pressure is high only when it was in the interval before too. On a few
 //     cores it swings from end to end as single jobs come and go.
 //   - While a quota is being enforced, use decides wherever pressure is not high.
-//     The pressure at which a quota is full depends on the host and the jobs.
+//     The pressure at which a quota is full depends on the host and the jobs. A
+//     fall then counts from the jobs running, if those are fewer: a worker in a
+//     full pod must not keep free slots that draw jobs away from idle pods.
 //   - A rise counts from the jobs still running. Long jobs outlast many steps, so
 //     the limit can fall far below them, and CPUs would idle while it climbed back.
 func (r Rule) Step(limit int, in Reading, load Load) int {
@@ -88,6 +90,9 @@ func (r Rule) Step(limit int, in Reading, load Load) int {
 		if in.Throttled > 0 {
 			low = in.Use <= r.Use.Low
 			high = high || in.Use > r.Use.High && in.Pressure > r.Pressure.High/2
+			if high {
+				limit = min(limit, load.Running)
+			}
 		}
 	case Use:
 		low, high = in.Use <= r.Use.Low, min(in.Use, in.Before) > r.Use.High

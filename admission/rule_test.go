@@ -51,6 +51,7 @@ func TestStep(t *testing.T) {
 		{"default lowers on lasting pressure", auto, 10, 9, pressure(40), held},
 		{"default ignores one spike", auto, 10, 10, admission.Reading{Signal: admission.Pressure, Pressure: 40}, held},
 		{"a full quota", auto, 10, 9, quota(20, 99), held},
+		{"a full quota takes the free slots away", auto, 10, 3, quota(20, 99), idle},
 		{"a full quota that nothing waits on", auto, 10, 10, quota(5, 99), held},
 		{"a quota with room", auto, 10, 11, quota(28, 80), held},
 		{"a quota with room on a crowded host", auto, 10, 9, quota(50, 60), held},

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -55,6 +54,7 @@ type loop struct {
 	unreported []*Task
 
 	claimOut, reportOut, probeOut bool
+	linger                        <-chan time.Time // until it fires, requests wait for the running jobs
 	probeDue                      bool
 	backlog                       bool // whether the hub has jobs ready, as far as is known
 	reached, outage               bool
@@ -92,12 +92,12 @@ func (l *loop) run(ctx context.Context) error {
 		select {
 		case event := <-l.events:
 			event()
-			// Let jobs that are about to end do so, and join this batch.
-			runtime.Gosched()
 			for range len(l.events) {
 				(<-l.events)()
 			}
 		case <-l.limiter.Freed():
+		case <-l.linger:
+			l.linger = nil
 		case <-stopped:
 			stopped = nil
 		case <-renew.C:
@@ -151,11 +151,15 @@ func (l *loop) advance() bool {
 			l.start(l.pool[0])
 			l.pool = l.pool[1:]
 		}
-		l.claim()
-		l.probe()
 	}
 	l.limiter.SetBacklog(!stopping && (l.backlog || len(l.pool) > 0))
-	l.report()
+	if stopping {
+		l.report()
+	} else if l.linger == nil || l.running == 0 {
+		l.claim()
+		l.report()
+		l.probe()
+	}
 
 	l.counts.Pooled, l.counts.PoolDepth = len(l.pool), l.sizer.Depth()
 	l.statsMu.Lock()

@@ -94,10 +94,15 @@ func (l *loop) claim() {
 		if err != nil {
 			return
 		}
+		took := time.Since(began)
 		l.sizer.Claimed(intake.Claim{
 			Asked: req.Max, Got: len(got.Jobs), More: got.Ready > 0,
-			Starved: l.limiter.Stats().Free, Took: time.Since(began),
+			Starved: l.limiter.Stats().Free, Took: took,
 		})
+		l.linger = nil
+		if d := l.sizer.Linger(took); d > 0 {
+			l.linger = time.After(d)
+		}
 		l.backlog = l.sizer.Backlog()
 		l.accept(got.Jobs)
 		if l.UntilEmpty && got.Empty && len(got.Jobs) == 0 {

@@ -17,10 +17,11 @@ const (
 	fleetPods     = 20
 	podCPUs       = 15
 	workersPerPod = 3
-	fleetMinutes  = 120
+	fleetMinutes  = 60
 	fleetLoad     = 0.7 // of the fleet's CPUs, on average
 
 	ticksPerMinute = int(time.Minute / podsim.Tick)
+	ticksPerWindow = int(10 * time.Second / podsim.Tick)
 )
 
 // policy is how workers claim: fixed batches into fixed slots or, with no batch,
@@ -42,7 +43,7 @@ func fleet(_ context.Context, results *harness.Results) error {
 	run := func(p policy) (*simFleet, error) {
 		f, err := simulate(p)
 		if err == nil {
-			table.Add(p.String(), f.unbalanced, len(f.runTimes), f.meanStay(), harness.Percentile(f.runTimes, 95))
+			table.Add(p.String(), len(f.unbalanced), len(f.runTimes), f.meanStay(), harness.Percentile(f.runTimes, 95))
 		}
 		return f, err
 	}
@@ -68,7 +69,7 @@ func fleet(_ context.Context, results *harness.Results) error {
 	}
 	fmt.Println(table)
 	results.Add("Fleet of 20 pods (a simulation)", "a tenth as many unbalanced minutes",
-		fmt.Sprintf("%d against %d (%v), of %d", brim.unbalanced, rival.unbalanced, rival.policy, fleetMinutes), 10*brim.unbalanced <= rival.unbalanced)
+		fmt.Sprintf("%d against %d (%v), of %d", len(brim.unbalanced), len(rival.unbalanced), rival.policy, fleetMinutes), 10*len(brim.unbalanced) <= len(rival.unbalanced))
 	return nil
 }
 
@@ -88,7 +89,7 @@ type simFleet struct {
 	ready  []simJob
 	claims []*simWorker // waiting at the hub, oldest first
 
-	unbalanced int
+	unbalanced map[int]bool // by minute
 	runTimes   []time.Duration
 	stayed     int // ticks from enqueue to done, summed
 }
@@ -96,8 +97,8 @@ type simFleet struct {
 type simPod struct {
 	podsim.Pod
 	workers []*simWorker
-	minute  podsim.Counters
-	waiting float64 // jobs claimed but without a CPU, summed over the minute's ticks
+	window  podsim.Counters
+	waiting float64 // jobs claimed but without a CPU, summed over the window's ticks
 }
 
 func simulate(p policy) (*simFleet, error) {
@@ -105,7 +106,7 @@ func simulate(p policy) (*simFleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &simFleet{policy: p, rule: rule, arrivals: rand.New(rand.NewPCG(1, 1)), random: rand.New(rand.NewPCG(2, 2))}
+	f := &simFleet{policy: p, rule: rule, unbalanced: map[int]bool{}, arrivals: rand.New(rand.NewPCG(1, 1)), random: rand.New(rand.NewPCG(2, 2))}
 	for range fleetPods {
 		pod := &simPod{Pod: podsim.Pod{CPUs: podCPUs, Quota: true}}
 		for range workersPerPod {
@@ -118,6 +119,7 @@ func simulate(p policy) (*simFleet, error) {
 	for f.now = 1; f.now <= fleetMinutes*ticksPerMinute; f.now++ {
 		f.arrive()
 		f.answerClaims()
+		waited := len(f.claims)
 		for _, pod := range f.pods {
 			pod.Advance()
 			pod.waiting += float64(max(pod.Runnable-podCPUs, 0))
@@ -126,8 +128,11 @@ func simulate(p policy) (*simFleet, error) {
 				pod.waiting += float64(len(w.pool))
 			}
 		}
-		if f.now%ticksPerMinute == 0 {
-			f.judgeMinute()
+		// The claims of one tick reach the hub in no particular order.
+		fresh := f.claims[waited:]
+		f.random.Shuffle(len(fresh), func(i, j int) { fresh[i], fresh[j] = fresh[j], fresh[i] })
+		if f.now%ticksPerWindow == 0 {
+			f.judgeWindow()
 		}
 	}
 	return f, nil
@@ -157,18 +162,18 @@ func (f *simFleet) answerClaims() {
 	}
 }
 
-// judgeMinute counts a minute in which jobs waited in a saturated pod while
-// another was under 60%.
-func (f *simFleet) judgeMinute() {
+// judgeWindow marks the minute as unbalanced if, on average over this window of
+// it, a job waited in a saturated pod while another pod was under 60%.
+func (f *simFleet) judgeWindow() {
 	var crowded, slack bool
 	for _, pod := range f.pods {
-		use := pod.Counters.Since(pod.minute).Use
-		crowded = crowded || use >= 90 && pod.waiting >= float64(ticksPerMinute)
+		use := pod.Counters.Since(pod.window).Use
+		crowded = crowded || use >= 90 && pod.waiting >= float64(ticksPerWindow)
 		slack = slack || use < 60
-		pod.minute, pod.waiting = pod.Counters, 0
+		pod.window, pod.waiting = pod.Counters, 0
 	}
 	if crowded && slack {
-		f.unbalanced++
+		f.unbalanced[(f.now-1)/ticksPerMinute] = true
 	}
 }
 

@@ -22,9 +22,10 @@ var rounds = flag.Int("rounds", 3, "noop: the number of rounds, whose median cou
 
 // Each side gets enough jobs for a second or two.
 const (
-	noOpSlots = 64
-	brimJobs  = 30_000
-	asynqJobs = 3_000
+	noOpSlots   = 64
+	brimJobs    = 30_000
+	asynqJobs   = 3_000
+	processJobs = 2_000
 )
 
 func noOp(ctx context.Context, results *harness.Results) error {
@@ -47,6 +48,7 @@ func noOp(ctx context.Context, results *harness.Results) error {
 		{"brim, 64 slots", brim(fixed, 0)},
 		{"brim, defaults", brim(admission.Config{}, 0)},
 		{"brim, defaults and Prefetch 256", brim(admission.Config{}, 256)},
+		{"`brim work -- cat`, defaults", workNoOp},
 	}
 	rates := make([][]float64, len(sides))
 	for range *rounds {
@@ -66,6 +68,32 @@ func noOp(ctx context.Context, results *harness.Results) error {
 	ratio := harness.Percentile(rates[1], 50) / harness.Percentile(rates[0], 50)
 	results.Add("No-op jobs, all synced", "5× asynq", fmt.Sprintf("%.1f×", ratio), ratio >= 5)
 	return nil
+}
+
+// workNoOp starts a process for each job.
+func workNoOp(ctx context.Context) (float64, error) {
+	h, err := startHub(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer h.stop()
+	jobs, want := jobload.Numbered(processJobs), map[string]string{}
+	for _, j := range jobs {
+		want[string(j.Payload)] = string(j.Payload)
+	}
+	if _, err := h.Enqueue(ctx, "noop", jobs...); err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	worker, err := harness.Start(harness.Brim("work", "noop", "--hub", h.addr, "--until-empty", "--", "cat"))
+	if err == nil {
+		err = worker.Wait()
+	}
+	rate := processJobs / time.Since(began).Seconds()
+	if err == nil {
+		_, err = h.checkDone(ctx, "noop", want)
+	}
+	return rate, err
 }
 
 func asynqNoOp(ctx context.Context) (float64, error) {

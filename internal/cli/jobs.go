@@ -36,10 +36,12 @@ type jobsCmd struct {
 }
 
 func (c *jobsCmd) Help() string {
-	return `  brim jobs QUEUE [list [ID…]]           list jobs
+	return `The actions:
+
+  brim jobs QUEUE [list [ID…]]           list jobs
   brim jobs QUEUE count                  count them by state
   brim jobs QUEUE output ID…             wait for jobs and print their output
-  brim jobs QUEUE wait [ID…]             wait for jobs, or for all; fails unless they are done
+  brim jobs QUEUE wait [ID…]             wait, and fail unless they are done
   brim jobs QUEUE cancel ID…             or --state ready, say
   brim jobs QUEUE retry ID…              or --state failed, say
   brim jobs QUEUE pause, resume          stop and restart claims`

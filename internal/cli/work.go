@@ -58,8 +58,10 @@ func (c *workCmd) Validate(parsed *kong.Context) error {
 		return errors.New("name the command to run after --, as in: brim work QUEUE -- ./job.sh")
 	case (c.Queue == "") == (c.From == ""):
 		return errors.New("name either a hub's queue (brim work QUEUE -- CMD) or a file of jobs (brim work --from FILE -- CMD)")
-	case c.From == "" && c.MaxAttempts != nil && slices.ContainsFunc(parsed.Path, givesFlag("max-attempts")):
+	case c.From == "" && slices.ContainsFunc(parsed.Path, givesFlag("max-attempts")):
 		return errors.New("a queue's jobs carry their own attempts; give --max-attempts to brim enqueue")
+	case c.From != "" && slices.ContainsFunc(parsed.Path, givesFlag("hub")):
+		return errors.New("--from runs its jobs without a hub; to use yours, add them with brim enqueue")
 	case c.Nice < 0 || c.Nice > 19:
 		return fmt.Errorf("--nice is %d; give 0 to 19", c.Nice)
 	}
@@ -95,6 +97,10 @@ func (c *workCmd) runFile(ctx context.Context, log *slog.Logger, w *queue.Worker
 	jobs, err := c.readJobs(ctx)
 	if err != nil {
 		return err
+	}
+	if len(jobs) == 0 {
+		log.Warn("the file has no jobs", "file", c.From)
+		return nil
 	}
 	// What another command did, or this one did elsewhere, is not done.
 	dir, err := os.Getwd()

@@ -31,9 +31,9 @@ type Sizer struct {
 // Size returns how many jobs to claim, given the free slots and the jobs that
 // are claimed but not started.
 //
-// Claims start at one job and double while they leave more behind. That costs a
-// few round trips, and spreads a burst over all idle workers where the first to
-// wake would otherwise take a job for each of its slots.
+// Claims start at one job and grow by a quarter while they leave more behind.
+// That costs a few round trips, and spreads a burst over all idle workers where
+// the first to wake would otherwise take a job for each of its slots.
 func (s *Sizer) Size(free, pooled int) int {
 	return max(0, min(free+s.depth-pooled, max(s.window, 1)))
 }
@@ -56,7 +56,7 @@ func (s *Sizer) Claimed(c Claim) {
 	flowing := s.backlog && c.Took < Patience
 	s.backlog = c.Got == c.Asked && c.More
 	if s.backlog {
-		s.window = min(max(s.window, 2*c.Got), Ceiling)
+		s.window = min(max(s.window, c.Got+1+c.Got/4), Ceiling)
 	} else {
 		s.window = c.Got
 	}
@@ -74,6 +74,16 @@ func (s *Sizer) Ran(d time.Duration) {
 		s.meanRun = d
 	}
 	s.meanRun = max(1, s.meanRun+(d-s.meanRun)/8)
+}
+
+// Linger returns how long the claim after one that took that long should wait
+// for the jobs still running. Jobs much shorter than a claim would otherwise split
+// into two groups, each of which idles through the other's claim.
+func (s *Sizer) Linger(took time.Duration) time.Duration {
+	if linger := took / 2; s.backlog && s.depth == 0 && s.meanRun > 0 && s.meanRun < linger && took < Patience/10 {
+		return linger
+	}
+	return 0
 }
 
 // GaveBack records that jobs ran out of patience in the pool.

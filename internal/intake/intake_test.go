@@ -13,10 +13,10 @@ func claim(s *Sizer, free, starved int) int {
 	return n
 }
 
-func TestClaimsDoubleUpToFreeSlotsAndTheCeiling(t *testing.T) {
+func TestClaimsGrowUpToFreeSlotsAndTheCeiling(t *testing.T) {
 	for free, want := range map[int][]int{
-		5:    {1, 2, 4, 5, 5, 5, 5, 5, 5, 5},
-		1000: {1, 2, 4, 8, 16, 32, 64, 128, Ceiling, Ceiling},
+		5:    {1, 2, 3, 4, 5, 5, 5},
+		1000: {1, 2, 3, 4, 6, 8, 11, 14, 18, 23, 29, 37, 47, 59, 74, 93, 117, 147, 184, 231, Ceiling, Ceiling},
 	} {
 		var s Sizer
 		var got []int
@@ -64,5 +64,16 @@ func TestLongJobsGetNoPool(t *testing.T) {
 	}
 	if s.Depth() != 0 {
 		t.Errorf("the depth is %d, want 0", s.Depth())
+	}
+}
+
+func TestOnlyJobsShorterThanAClaimAreWaitedFor(t *testing.T) {
+	for run, want := range map[time.Duration]time.Duration{time.Microsecond: time.Millisecond, 5 * time.Millisecond: 0} {
+		var s Sizer
+		s.Ran(run)
+		claim(&s, 1, 1)
+		if got := s.Linger(2 * time.Millisecond); got != want {
+			t.Errorf("with jobs of %v it lingers for %v, want %v", run, got, want)
+		}
 	}
 }
