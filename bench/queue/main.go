@@ -17,10 +17,10 @@ import (
 )
 
 var loads = map[string]func(context.Context, *harness.Results) error{
-	"mix": mix, "fleet": fleet, "noop": noOp, "start": startDelay, "backlog": backlog, "kill": kill,
+	"mix": mix, "burners": burners, "fleet": fleet, "noop": noOp, "start": startDelay, "backlog": backlog, "kill": kill,
 }
 
-var only = flag.String("only", "mix,fleet,noop,start,backlog,kill", "the `loads` to run")
+var only = flag.String("only", "mix,burners,fleet,noop,start,backlog,kill", "the `loads` to run")
 
 func main() {
 	harness.Main(func(ctx context.Context) error {

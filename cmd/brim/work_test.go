@@ -91,10 +91,10 @@ func (f *fleet) want(id int64, state queue.State, output string) queue.Job {
 	return j
 }
 
-func (f *fleet) wantExit(p *brimtest.Process, status int) {
+func (f *fleet) wantSuccess(p *brimtest.Process) {
 	f.Helper()
-	if got := p.Wait(); got != status {
-		f.Fatalf("exit status %d, want %d", got, status)
+	if got := p.Wait(); got != 0 {
+		f.Fatalf("exit status %d", got)
 	}
 }
 
@@ -105,7 +105,7 @@ func TestWorkDrainsOnSIGTERM(t *testing.T) {
 	w.Signal(syscall.SIGTERM)
 	w.AwaitOutput("waiting for running jobs", 1)
 	f.letGo()
-	f.wantExit(w, 0)
+	f.wantSuccess(w)
 	f.awaitGone(pid)
 	f.want(1, queue.Done, "first\nsecond\n")
 	f.want(2, queue.Ready, "")
@@ -118,7 +118,7 @@ func TestWorkGivesJobsBackOnASecondSignal(t *testing.T) {
 	w.Signal(syscall.SIGINT)
 	w.AwaitOutput("waiting for running jobs", 1)
 	w.Signal(syscall.SIGINT)
-	f.wantExit(w, 0)
+	f.wantSuccess(w)
 	f.awaitGone(pid)
 	f.want(1, queue.Ready, "first\n")
 }
@@ -127,7 +127,7 @@ func TestWorkStopsAJobThatIsCancelled(t *testing.T) {
 	f := newFleet(t, 1)
 	f.work(heldJob, "q", "--lease", "4s")
 	pid := f.awaitHeld()
-	f.wantExit(brimtest.Brim(t, "jobs", "--hub", f.addr, "q", "cancel", "1"), 0)
+	f.wantSuccess(brimtest.Brim(t, "jobs", "--hub", f.addr, "q", "cancel", "1"))
 	f.awaitGone(pid)
 }
 
@@ -137,7 +137,7 @@ func TestKilledWorkersJobsEndAndReturn(t *testing.T) {
 	pid := f.awaitHeld()
 	w.Signal(syscall.SIGKILL)
 	f.awaitGone(pid)
-	f.wantExit(f.work("echo again", "q", "--until-empty"), 0)
+	f.wantSuccess(f.work("echo again", "q", "--until-empty"))
 	f.want(1, queue.Done, "again\n")
 }
 
@@ -151,8 +151,8 @@ func TestWorkRidesOutAHubRestart(t *testing.T) {
 	f.hub.Wait()
 	f.letGo()
 	f.startHub()
-	f.wantExit(w, 0)
-	f.wantExit(follower, 0)
+	f.wantSuccess(w)
+	f.wantSuccess(follower)
 	if j := f.want(1, queue.Done, "first\nsecond\n"); j.Attempt != 1 {
 		t.Errorf("the job took %d attempts", j.Attempt)
 	}
@@ -161,7 +161,7 @@ func TestWorkRidesOutAHubRestart(t *testing.T) {
 func TestJobsYieldTheCPU(t *testing.T) {
 	f := newFleet(t, 1)
 	// The priority is set just after the process starts.
-	f.wantExit(f.work(`until [ "$(nice)" = 19 ]; do :; done`, "q", "--until-empty"), 0)
+	f.wantSuccess(f.work(`until [ "$(nice)" = 19 ]; do :; done`, "q", "--until-empty"))
 	f.want(1, queue.Done, "")
 }
 
@@ -182,7 +182,7 @@ func TestWorkFromAFileResumesAfterAKill(t *testing.T) {
 	f.letGo()
 
 	w = f.work(script, flags...)
-	f.wantExit(w, 0)
+	f.wantSuccess(w)
 	ran, _ := os.ReadFile(filepath.Join(f.dir, "ran"))
 	if got := w.Stdout.String(); got != "a\nfirst\nsecond\nb\n" || strings.Count(string(ran), "a\n") != 1 {
 		t.Errorf("printed %q after running %q", got, ran)

@@ -161,7 +161,7 @@ func (c *jobsCmd) count(ctx context.Context) (err error) {
 		return err
 	}
 	table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
-	io.WriteString(table, "QUEUE\tREADY\tDELAYED\tRETRYING\tRUNNING\tDONE\tFAILED\tCANCELLED\n")
+	fmt.Fprintln(table, "QUEUE\tREADY\tDELAYED\tRETRYING\tRUNNING\tDONE\tFAILED\tCANCELLED")
 	for _, q := range queues {
 		if q.Paused {
 			q.Queue += " (paused)"
