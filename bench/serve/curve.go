@@ -38,12 +38,13 @@ func (b *bench) curve(ctx context.Context) error {
 }
 
 func draw(contests []*contest, path string) error {
+	plot.DefaultFont.Variant = "Sans"
 	p := plot.New()
 	p.Title.Text = "Costly, cheap and waiting pages on two CPUs"
 	p.X.Label.Text = "Requests offered a second"
 	p.Y.Label.Text = "Right answers within 1 s, a second"
 	p.Legend.Top, p.Legend.Left = true, true
-	p.Legend.XOffs, p.Legend.YOffs = 8, -4
+	p.Legend.XOffs, p.Legend.YOffs, p.Legend.Padding = 8, -4, 4
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{Y: 230}, color.Gray{Y: 230}
 	p.Add(grid)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -122,11 +123,13 @@ func (r *Results) String() string {
 
 // Hardware describes the machine in one sentence.
 func Hardware() string {
-	model, memory := runtime.GOARCH, 0.0
+	model := runtime.GOARCH
+	cpuinfo, _ := os.ReadFile("/proc/cpuinfo")
+	if match := regexp.MustCompile(`model name\s*: (.+)`).FindSubmatch(cpuinfo); match != nil {
+		model = string(match[1])
+	}
+	var memory float64
 	if fs, err := procfs.NewDefaultFS(); err == nil {
-		if cpus, err := fs.CPUInfo(); err == nil && len(cpus) > 0 {
-			model = cmp.Or(cpus[0].ModelName, model)
-		}
 		if info, err := fs.Meminfo(); err == nil && info.MemTotalBytes != nil {
 			memory = float64(*info.MemTotalBytes) / (1 << 30)
 		}

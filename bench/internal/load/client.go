@@ -60,7 +60,7 @@ func (c *Client) Do(ctx context.Context, req Request) Reply {
 	var resp *http.Response
 	conn, err := c.take(ctx)
 	if err == nil {
-		resp, err = c.exchange(ctx, conn, req, body)
+		resp, err = c.exchange(ctx, conn, req, body) //nolint:bodyclose // It is read and closed already.
 	}
 	if err != nil {
 		if deadline, ok := ctx.Deadline(); ctx.Err() != nil || ok && !time.Now().Before(deadline) {
@@ -160,7 +160,7 @@ func (c *Client) Fill(ctx context.Context, n int) {
 	}
 	var wg sync.WaitGroup
 	for _, conn := range conns {
-		wg.Go(func() { _, _ = c.exchange(ctx, conn, Request{Path: "/ping/0"}, new(bytes.Buffer)) })
+		wg.Go(func() { _, _ = c.exchange(ctx, conn, Request{Path: "/ping/0"}, new(bytes.Buffer)) }) //nolint:bodyclose // It is read and closed already.
 	}
 	wg.Wait()
 }

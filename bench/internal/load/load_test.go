@@ -3,7 +3,6 @@ package load
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -17,12 +16,12 @@ func TestOnlyTheRightAnswerIsServed(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/right/1":
-			io.WriteString(w, "End of /right/1.")
+			fmt.Fprint(w, "End of /right/1.")
 		case "/another/1":
-			io.WriteString(w, "End of /another/12.")
+			fmt.Fprint(w, "End of /another/12.")
 		case "/cut/1":
 			w.Header().Set("Content-Length", "100")
-			io.WriteString(w, "End of /cut/1.")
+			fmt.Fprint(w, "End of /cut/1.")
 		case "/error/1":
 			http.Error(w, "End of /error/1.", http.StatusBadGateway)
 		case "/busy/1":

@@ -68,7 +68,7 @@ func node(addr string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Unlimited, as HAProxy's maxconn, passes every request on at once.
+// Unlimited is the maxconn at which HAProxy passes every request on at once.
 const Unlimited = 0
 
 // One thread is HAProxy's cheapest way to carry these loads. Abortonclose drops
