@@ -18,8 +18,8 @@ import (
 
 var (
 	only       = flag.String("only", "", "run only these `loads`, separated by commas: "+strings.Join(loadNames(), ", "))
-	window     = flag.Duration("window", 20*time.Second, "how long readers arrive at brim")
-	peerWindow = flag.Duration("peer-window", 5*time.Second, "how long they arrive at each peer; 0 leaves the peers out")
+	window     = flag.Duration("window", 12*time.Second, "how long readers arrive at brim")
+	peerWindow = flag.Duration("peer-window", 3*time.Second, "how long they arrive at each peer; 0 leaves the peers out")
 	seed       = flag.Uint64("seed", 1, "seed of the arrivals")
 )
 

@@ -17,8 +17,9 @@ import (
 )
 
 // browse has Chromium open the site over plain HTTP, by a name that is not
-// localhost, and checks that each tab gets from the waiting page to the app's.
-func browse(t *testing.T, addr string, flags ...string) {
+// localhost, and checks that each tab gets to the app's page. It reports
+// whether any met the waiting room on the way.
+func browse(t *testing.T, addr string, flags ...string) (waited bool) {
 	t.Helper()
 	dir := brimtest.Path("internal", "door", "testdata", "browser")
 	brimtest.NPMInstall(t, dir)
@@ -42,16 +43,13 @@ func browse(t *testing.T, addr string, flags ...string) {
 	if slices.Contains(flags, "--no-javascript") {
 		url = strings.TrimSuffix(url, "#part") // only a script can keep it
 	}
-	waited := false
 	for _, tab := range tabs {
 		waited = waited || tab.Statuses[0] == http.StatusServiceUnavailable
 		if tab.URL != url || tab.Secure || len(tab.Errors) > 0 {
 			t.Errorf("got %+v", tab)
 		}
 	}
-	if !waited {
-		t.Errorf("no tab met the waiting room: %+v", tabs)
-	}
+	return waited
 }
 
 func TestChromium(t *testing.T) {
@@ -89,7 +87,9 @@ func TestChromium(t *testing.T) {
 				}
 			}))
 			defer server.Close()
-			browse(t, server.Listener.Addr().String(), tt.flags...)
+			if !browse(t, server.Listener.Addr().String(), tt.flags...) {
+				t.Error("no tab met the waiting room")
+			}
 		})
 	}
 }

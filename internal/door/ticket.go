@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"hash"
+	mathrand "math/rand/v2"
 	"sync"
 	"time"
 )
@@ -78,7 +79,7 @@ func (s *signer) sign(raw [ticketBytes]byte) [ticketBytes]byte {
 func (s *signer) issue(at time.Time) ticket {
 	var raw [ticketBytes]byte
 	binary.BigEndian.PutUint64(raw[:], uint64(at.UnixMilli()))
-	rand.Read(raw[8:signedBytes])
+	binary.BigEndian.PutUint32(raw[8:], mathrand.Uint32()) // to be distinct, not secret
 	raw = s.sign(raw)
 	return ticketOf(base64.RawURLEncoding.EncodeToString(raw[:]), raw)
 }

@@ -3,7 +3,7 @@
 // Plain HTTP has no crypto.subtle, so the hash's one block is computed here.
 (() => {
   const { ticket = "", bits, wait } = document.currentScript?.dataset ?? {};
-  const due = Date.now() + Number(wait);
+  const due = Date.now() + Number(wait), zeros = Number(bits);
   /** @type {number[]} */
   const primes = [];
   for (let n = 2; primes.length < 64; n++) if (primes.every((p) => n % p)) primes.push(n);
@@ -13,13 +13,8 @@
   /** @type {(x: number, n: number) => number} */
   const r = (x, n) => (x >>> n) | (x << (32 - n));
 
-  /** @param {string} text */
-  function firstWord(text) {
-    w.fill(0);
-    for (let i = 0; i <= text.length; i++) {
-      w[i >> 2] |= (i < text.length ? text.charCodeAt(i) : 128) << (24 - 8 * (i & 3));
-    }
-    w[15] = text.length * 8;
+  // The first word of the hash of the block in w.
+  function hash() {
     let a = H[0], b = H[1], c = H[2], d = H[3], e = H[4], f = H[5], g = H[6], h = H[7];
     for (let i = 0; i < 64; i++) {
       if (i > 15) {
@@ -33,12 +28,19 @@
     return (a + H[0]) | 0;
   }
 
-  // A random start means that a reload in mid-search loses nothing.
-  let nonce = 1e7 + Math.floor(Math.random() * 8e7);
+  // Each round starts at random, so a reload in mid-search loses nothing.
   function search() {
-    for (const end = nonce + 2e4; nonce < end; nonce++) {
-      const proof = `${ticket}.${nonce}`;
-      if (Math.clz32(firstWord(proof)) < Number(bits)) continue;
+    const start = `${ticket}.${Math.floor(100 + Math.random() * 900)}`;
+    const block = new DataView(new ArrayBuffer(64));
+    new TextEncoder().encodeInto(`${start}aaaa0`, new Uint8Array(block.buffer));
+    block.setUint8(41, 128);
+    block.setInt32(60, 41 * 8);
+    for (let i = 0; i < 16; i++) w[i] = block.getInt32(4 * i);
+    for (let n = 0; n < 2 ** 15; n++) {
+      // The tenth word runs through four letters from a to p.
+      w[9] = 0x61616161 + ((n & 0x0f0f) | ((n & 0xf0f0) << 12));
+      if (Math.clz32(hash()) < zeros) continue;
+      const proof = start + String.fromCharCode(...[24, 16, 8, 0].map((shift) => (w[9] >> shift) & 255)) + "0";
       document.cookie = `brim_proof=${proof}; Path=/; Max-Age=43200; SameSite=Lax`;
       if (document.cookie.includes(proof)) setTimeout(() => location.reload(), due - Date.now());
       return;
