@@ -16,6 +16,7 @@ import (
 const (
 	closedHeader = "Stream-Closed"
 	offsetHeader = "Stream-Next-Offset"
+	maxLink      = 30 * 24 * time.Hour
 )
 
 var (
@@ -109,6 +110,9 @@ func (c *Client) Delete(ctx context.Context, name string) error {
 // Link returns a URL with which anyone, a browser included, can read one stream
 // for the time given, and do nothing else.
 func (c *Client) Link(ctx context.Context, name string, lifetime time.Duration) (string, error) {
+	if lifetime <= 0 || lifetime > maxLink {
+		return "", fmt.Errorf("a link cannot last %s; give it from a second to 30 days", lifetime)
+	}
 	var link struct{ Path string }
 	in := map[string]any{"stream": name, "ttl_seconds": seconds(lifetime)}
 	if err := c.hub().JSON(ctx, transport.Request{Method: http.MethodPost, Path: "/v1/links"}, in, &link); err != nil {

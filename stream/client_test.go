@@ -115,7 +115,7 @@ func TestJSONStreamsKeepMessagesWhole(t *testing.T) {
 	if _, err := w.Write([]byte(`1,2`)); err == nil {
 		t.Error("two values were accepted as one message")
 	}
-	_, err := w.ReadFrom(strings.NewReader("{\n \"b\": \"<\"\r\n}\n\n7 {"))
+	_, err := w.ReadFrom(strings.NewReader("\ufeff{\n \"b\": \"<\"\r\n}\n\n7 {"))
 	is(t, err, io.ErrUnexpectedEOF)
 	holds(t, c, "j", stream.ReaderOptions{}, "{\"a\":1.50}\n[1,2]\n[]\n{\"b\":\"<\"}\n7\n")
 	holds(t, c, "j", stream.ReaderOptions{Last: 1}, "7\n")

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -26,7 +27,12 @@ const maxAppend = 8 << 20
 // whatever is not yet durable fails.
 func (c *Client) NewWriter(ctx context.Context, name string, opts WriterOptions) (*Writer, error) {
 	p := &producer{client: c, name: name, id: rand.Text(), contentType: cmp.Or(opts.ContentType, "application/octet-stream")}
-	if !opts.NoCreate {
+	switch {
+	case opts.TTL < 0:
+		return nil, fmt.Errorf("a stream's TTL cannot be %s; leave it out for no expiry", opts.TTL)
+	case !strings.Contains(mediaType(p.contentType), "/"):
+		return nil, fmt.Errorf("%q is not a content type; write it like text/plain or application/json", p.contentType)
+	case !opts.NoCreate:
 		if err := p.create(ctx, opts); err != nil {
 			return nil, err
 		}

@@ -10,6 +10,9 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -360,6 +363,7 @@ func (w *Writer) ReadFrom(r io.Reader) (n int64, err error) {
 
 func (w *Writer) copyValues(r io.Reader) (int64, error) {
 	var value json.RawMessage
+	r = transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 	for values, count := json.NewDecoder(r), 1; ; count++ {
 		if err := values.Decode(&value); errors.Is(err, io.EOF) {
 			return values.InputOffset(), nil

@@ -20,6 +20,8 @@ import (
 	"github.com/brim/brim/stream"
 )
 
+var errStreamInterrupted = errors.New("interrupted")
+
 type streamCmd struct {
 	Hub hubFlags `embed:""`
 
@@ -44,11 +46,20 @@ type streamWriteCmd struct {
 
 func (c *streamWriteCmd) Run(ctx context.Context, client *stream.Client) error {
 	// The first signal stops the input and drains what was read. The second gives up.
-	sending, giveUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer giveUp()
-	stopGivingUp := context.AfterFunc(ctx, giveUp)
+	sending, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer giveUp(nil)
+	first, all := make(chan os.Signal, 1), make(chan os.Signal, 2)
+	signal.Notify(first, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(all, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-all
+		<-all
+		giveUp(fmt.Errorf("interrupted twice; %s may lack the end of the input", c.Name))
+	}()
+
+	opened := context.AfterFunc(ctx, func() { giveUp(errStreamInterrupted) })
 	w, err := client.NewWriter(sending, c.Name, stream.WriterOptions{ContentType: c.ContentType, TTL: c.TTL})
-	if stopGivingUp(); err != nil {
+	if opened(); err != nil {
 		return err
 	}
 	copied := make(chan error, 1)
@@ -60,12 +71,10 @@ func (c *streamWriteCmd) Run(ctx context.Context, client *stream.Client) error {
 	case err = <-copied:
 	case <-ctx.Done():
 	}
-	again, stop := signal.NotifyContext(sending, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(again, giveUp)
-	if ctx.Err() != nil {
-		// A signal to a whole pipeline also ends the input, which is then not complete.
-		err = errors.New("interrupted")
+	// A signal to a whole pipeline also ends the input, perhaps before it reaches
+	// ctx. Stop waits for one that is on its way.
+	if signal.Stop(first); len(first) > 0 || ctx.Err() != nil {
+		err = errStreamInterrupted
 	}
 	if err == nil && !c.KeepOpen {
 		return w.Close()
