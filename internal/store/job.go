@@ -70,27 +70,27 @@ const (
 )
 
 var (
-	movingColumns   = []string{"queue:text", "id", "state", "due", "leases", "attempt", "settled", "started_at", "finished_at", "worker:text"}
+	movingColumns   = []string{"ref:text", "state", "due", "leases", "attempt", "settled", "started_at", "finished_at", "worker:text"}
 	changingColumns = []string{"priority", "failures", "losses", "holds_key", "kept_as:text", "kept_bytes", "error:text", "value:bytes"}
-	fixedColumns    = []string{"enqueued_at", "max_attempts", "keep", "key:text", "trace:text", "payload:bytes"}
+	fixedColumns    = []string{"queue:text", "id", "enqueued_at", "max_attempts", "keep", "key:text", "trace:text", "payload:bytes"}
 
-	moveJob   = update("jobs", 2, movingColumns...)
-	updateJob = update("jobs", 2, slices.Concat(movingColumns, changingColumns)...)
+	moveJob   = update("jobs", 1, movingColumns...)
+	updateJob = update("jobs", 1, slices.Concat(movingColumns, changingColumns)...)
 	insertJob = insert("jobs", slices.Concat(movingColumns, changingColumns, fixedColumns)...)
-	removeJob = remove("jobs", "queue:text", "id")
+	removeJob = remove("jobs", "ref:text")
 )
 
 func (r *jobRow) write(tx *tx, queue string) {
 	if r.state == stateRemoved {
-		tx.write(removeJob, queue, r.id)
+		tx.write(removeJob, jobRef(queue, r.id))
 		return
 	}
-	shape, values := moveJob, []any{queue, r.id, r.state, r.due, r.leases, r.attempt, r.settled, r.startedAt, r.finishedAt, r.worker}
+	shape, values := moveJob, []any{jobRef(queue, r.id), r.state, r.due, r.leases, r.attempt, r.settled, r.startedAt, r.finishedAt, r.worker}
 	if r.change >= jobChanged {
 		shape, values = updateJob, append(values, r.priority, r.failures, r.losses, r.holdsKey, r.keptAs, r.keptBytes, r.cause, r.value)
 	}
 	if r.change >= jobCreated {
-		shape, values = insertJob, append(values, r.enqueuedAt, r.maxAttempts, r.keep, r.key, r.trace, r.payload)
+		shape, values = insertJob, append(values, queue, r.id, r.enqueuedAt, r.maxAttempts, r.keep, r.key, r.trace, r.payload)
 	}
 	tx.write(shape, values...)
 }
@@ -98,14 +98,15 @@ func (r *jobRow) write(tx *tx, queue string) {
 var selectJobsSQL = `SELECT id, state, due, leases, attempt, settled, started_at, finished_at, worker,
 	priority, failures, losses, holds_key, kept_as, kept_bytes, error, value, enqueued_at, max_attempts, keep, key, trace,
 	length(payload), CASE WHEN length(payload) <= ` + strconv.Itoa(smallPayload) + ` THEN payload ELSE '' END
-	FROM brim.jobs WHERE queue = $1 AND `
+	FROM brim.jobs WHERE `
 
-// selectJobs returns a query for a queue's jobs. The args start at $2.
-func selectJobs(queue, where string, each func(*jobRow), args ...any) query {
+// selectJobs returns a query for jobs. Its condition must name the terms of one
+// index, as the schema explains.
+func selectJobs(where string, each func(*jobRow), args ...any) query {
 	var r jobRow
 	return query{
 		sql:  selectJobsSQL + where,
-		args: append([]any{queue}, args...),
+		args: args,
 		dest: []any{
 			&r.id, &r.state, &r.due, &r.leases, &r.attempt, &r.settled, &r.startedAt, &r.finishedAt, &r.worker,
 			&r.priority, &r.failures, &r.losses, &r.holdsKey, &r.keptAs, &r.keptBytes, &r.cause, &r.value,
@@ -115,11 +116,32 @@ func selectJobs(queue, where string, each func(*jobRow), args ...any) query {
 	}
 }
 
-const (
-	byIDs    = `id = ANY($2)`
-	byKeys   = `holds_key = 1 AND key = ANY($2)`
-	byKeptAs = `kept_as <> '' AND kept_as = ANY($2)`
-)
+// jobRef is a job's primary key, which sorts by id within a queue.
+func jobRef(queue string, id int64) string {
+	const zeros = "0000000000000000"
+	digits := strconv.FormatInt(id, 10)
+	return queue + "/" + zeros[min(len(digits), len(zeros)):] + digits
+}
+
+func jobRefs(queue string, ids []int64) []string {
+	refs := make([]string, len(ids))
+	for i, id := range ids {
+		refs[i] = jobRef(queue, id)
+	}
+	return refs
+}
+
+func selectByID(queue string, ids []int64, each func(*jobRow)) query {
+	return selectJobs(`ref = ANY($1)`, each, jobRefs(queue, ids))
+}
+
+func selectByKey(queue string, keys []string, each func(*jobRow)) query {
+	return selectJobs(`holds_key = 1 AND key = ANY($1) AND queue || '' = $2`, each, keys, queue)
+}
+
+func selectKept(queue string, keys []string, each func(*jobRow)) query {
+	return selectJobs(`kept_as <> '' AND kept_as = ANY($1) AND queue || '' = $2`, each, keys, queue)
+}
 
 // selectPayloads returns the query, if any, that fills in the large payloads.
 func selectPayloads(queue string, rows []*jobRow) []query {
@@ -135,7 +157,7 @@ func selectPayloads(queue string, rows []*jobRow) []query {
 	var id int64
 	var payload []byte
 	return []query{{
-		sql: `SELECT id, payload FROM brim.jobs WHERE queue = $1 AND ` + byIDs, args: []any{queue, ids}, dest: []any{&id, &payload},
+		sql: `SELECT id, payload FROM brim.jobs WHERE ref = ANY($1)`, args: []any{jobRefs(queue, ids)}, dest: []any{&id, &payload},
 		row: func() { rows[slices.IndexFunc(rows, func(r *jobRow) bool { return r.id == id })].payload = payload },
 	}}
 }

@@ -140,7 +140,7 @@ func (q *queueTx) stillHeld(held []job.Held) (rows []*jobRow) {
 	for _, h := range held {
 		ids = append(ids, h.ID)
 	}
-	_ = q.tx.read(selectJobs(q.name, byIDs, q.adopt, ids))
+	_ = q.tx.read(selectByID(q.name, ids, q.adopt))
 	for _, h := range held {
 		if r, _ := q.holding(h); r != nil {
 			rows = append(rows, r)

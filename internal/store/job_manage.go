@@ -96,7 +96,7 @@ func (q *queueTx) readKeyHolders(ids []int64) {
 		}
 	}
 	if keys != nil {
-		_ = q.tx.read(selectJobs(q.name, byKeys, q.adopt, keys))
+		_ = q.tx.read(selectByKey(q.name, keys, q.adopt))
 	}
 }
 

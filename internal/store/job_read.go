@@ -48,7 +48,8 @@ func (s *Store) Job(ctx context.Context, queue string, id int64, wait job.Durati
 	w := s.watch(job.OutputName(queue, id, 1))
 	defer func() { w.release() }()
 	for deadline := time.Now().Add(time.Duration(wait)); ; {
-		r, err := s.readJob(ctx, queue, byIDs, []int64{id})
+		var r *jobRow
+		err := s.read(ctx, selectByID(queue, []int64{id}, func(found *jobRow) { r = found }))
 		switch {
 		case err != nil:
 			return job.Job{}, err
@@ -83,19 +84,14 @@ func (s *Store) Kept(ctx context.Context, queue, key string) (job.Job, error) {
 	if err := invalid(job.CheckQueue(queue), job.CheckText("key", key, job.MaxKey)); err != nil {
 		return job.Job{}, err
 	}
-	r, err := s.readJob(ctx, queue, byKeptAs, []string{key})
-	if err != nil {
+	var r *jobRow
+	if err := s.read(ctx, selectKept(queue, []string{key}, func(found *jobRow) { r = found })); err != nil {
 		return job.Job{}, err
 	}
 	if r == nil {
 		return job.Job{}, Errorf(NotFound, "the queue %s keeps no job under the key %.200q", queue, key)
 	}
 	return s.describeJob(ctx, queue, r)
-}
-
-func (s *Store) readJob(ctx context.Context, queue, where string, arg any) (found *jobRow, err error) {
-	err = s.read(ctx, selectJobs(queue, where, func(r *jobRow) { found = r }, arg))
-	return found, err
 }
 
 func (s *Store) describeJob(ctx context.Context, queue string, r *jobRow) (job.Job, error) {
@@ -162,45 +158,36 @@ func (s *Store) listRows(ctx context.Context, queue string, state job.State, aft
 			states, count = append(states, int64(stored)), count+q.lanes[stored].jobs
 		}
 	}
-	// Adding zero hides a column's index from the planner.
-	where := `state + 0 = ANY($2) AND id > $3 ORDER BY id LIMIT $4`
-	if count <= maxSorted {
-		where = `state = ANY($2) AND id + 0 > $3 ORDER BY id + 0 LIMIT $4`
+	add := func(r *jobRow) { rows = append(rows, r) }
+	list := selectJobs(`state = ANY($1) AND queue = $2 AND id > $3 ORDER BY id LIMIT $4`, add, states, queue, after, int64(limit))
+	if count > maxSorted || state == "" {
+		// Adding zero hides the other index from the planner.
+		list = selectJobs(`state + 0 = ANY($1) AND ref > $2 AND ref <= $3 ORDER BY ref LIMIT $4`, add,
+			states, jobRef(queue, after), jobRef(queue, q.lastID), int64(limit))
 	}
-	err = s.read(ctx, selectJobs(queue, where, func(r *jobRow) { rows = append(rows, r) }, states, after, int64(limit)))
+	err = s.read(ctx, list)
 	return rows, err
 }
 
 // outputStates is jobTx.output for readers. A name that is left out is absent.
 func (s *Store) outputStates(ctx context.Context, names []string) (map[string]outputState, error) {
-	ids := map[string][]int64{}
+	refs := []string{}
 	for _, name := range names {
 		if queue, id, _, ok := job.ParseOutputName(name); ok {
-			ids[queue] = append(ids[queue], id)
+			refs = append(refs, jobRef(queue, id))
 		}
 	}
-	type jobKey struct {
-		queue string
-		id    int64
-	}
-	found := map[jobKey]*jobRow{}
-	var queries []query
-	for queue, ids := range ids {
-		var r jobRow
-		queries = append(queries, query{
-			sql:  `SELECT id, state, leases FROM brim.jobs WHERE queue = $1 AND ` + byIDs,
-			args: []any{queue, ids}, dest: []any{&r.id, &r.state, &r.leases},
-			row: func() { found[jobKey{queue, r.id}] = new(r) },
-		})
-	}
-	if len(queries) == 0 {
-		return nil, nil
-	}
-	err := s.read(ctx, queries...)
+	var ref string
+	var r jobRow
+	found := map[string]*jobRow{}
+	err := s.read(ctx, query{
+		sql:  `SELECT ref, state, leases FROM brim.jobs WHERE ref = ANY($1)`,
+		args: []any{refs}, dest: []any{&ref, &r.state, &r.leases}, row: func() { found[ref] = new(r) },
+	})
 	states := map[string]outputState{}
 	for _, name := range names {
 		if queue, id, n, ok := job.ParseOutputName(name); ok {
-			states[name] = found[jobKey{queue, id}].outputState(n)
+			states[name] = found[jobRef(queue, id)].outputState(n)
 		}
 	}
 	return states, err

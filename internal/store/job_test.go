@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/brim/brim/internal/job"
+	"github.com/brim/brim/internal/store/pgtest"
 )
 
 // queueTest drives the queue "q", and fails the test on any error.
@@ -18,13 +19,15 @@ type queueTest struct {
 }
 
 func testQueue(t *testing.T, config Config, test func(q queueTest)) {
-	config.Location = t.TempDir()
-	s, err := Open(t.Context(), config)
-	q := queueTest{t, s}
-	q.ok(err)
-	defer s.Close()
-	test(q)
-	q.checkLanes()
+	pgtest.EachEngine(t, func(t *testing.T, location string) {
+		config.Location = location
+		s, err := Open(t.Context(), config)
+		noError(t, err)
+		defer s.Close()
+		q := queueTest{t, s}
+		test(q)
+		q.checkLanes()
+	})
 }
 
 func (q queueTest) ok(err error) {
@@ -266,9 +269,7 @@ func TestRepeatedRequestsChangeNothingTwice(t *testing.T) {
 		q.want([]any{q.claim("c", 2), q.claim("overtaken", 2), q.list(job.Ready)}, "[[] [] [1 3]]")
 
 		q.pass(rememberOther)
-		var replies int64
-		q.ok(q.s.read(q.Context(), query{sql: `SELECT count(*) FROM brim.replies`, dest: []any{&replies}}))
-		q.want(replies, "0")
+		q.want(countRows(q, q.s, "replies"), "0")
 	})
 }
 
@@ -302,9 +303,7 @@ func TestFinishedJobsAreRemovedWithTheirOutput(t *testing.T) {
 		q.pass(50 * time.Minute)
 		q.want(q.list(job.Done), "[1 2]")
 		q.pass(10 * time.Minute)
-		var streams int64
-		q.ok(q.s.read(q.Context(), query{sql: `SELECT count(*) FROM brim.streams`, dest: []any{&streams}}))
-		q.want([]any{q.list(""), streams, q.output(jobs[0])}, "[[2] 1 not_found]")
+		q.want([]any{q.list(""), countRows(q, q.s, "streams"), q.output(jobs[0])}, "[[2] 1 not_found]")
 		q.want(q.enqueue(job.New{Key: "k", Once: true}), "[{1013 false}]")
 	})
 }

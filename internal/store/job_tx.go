@@ -125,13 +125,13 @@ func (j *jobTx) loads() []query {
 		queue.row = func() { scan(); q.queueRow = q.stored }
 		queries = append(queries, queue)
 		if len(q.ids) > 0 {
-			queries = append(queries, selectJobs(q.name, byIDs, q.adopt, q.ids))
+			queries = append(queries, selectByID(q.name, q.ids, q.adopt))
 		}
 		if len(q.keys) > 0 {
-			queries = append(queries, selectJobs(q.name, byKeys, q.adopt, q.keys))
+			queries = append(queries, selectByKey(q.name, q.keys, q.adopt))
 		}
 		if len(q.keptKeys) > 0 {
-			queries = append(queries, selectJobs(q.name, byKeptAs, q.adopt, q.keptKeys))
+			queries = append(queries, selectKept(q.name, q.keptKeys, q.adopt))
 		}
 		if q.candidates > 0 {
 			queries = append(queries, q.selectCandidates())
@@ -142,8 +142,9 @@ func (j *jobTx) loads() []query {
 
 func (q *queueTx) selectCandidates() query {
 	limit := min(q.candidates, maxCandidates)
-	const where = `state = $2 AND due >= (SELECT head FROM brim.lanes WHERE queue = $1 AND state = $2) ORDER BY due LIMIT $3`
-	return selectJobs(q.name, where, func(r *jobRow) {
+	const where = `queue = $1 AND state = $2
+		AND due >= (SELECT head FROM brim.lanes WHERE queue = $1 AND state = $2) ORDER BY due LIMIT $3`
+	return selectJobs(where, func(r *jobRow) {
 		q.adopt(r)
 		if q.ready = append(q.ready, q.jobs[r.id]); len(q.ready) == 1 {
 			q.lanes[stateReady].head = r.due
@@ -151,7 +152,7 @@ func (q *queueTx) selectCandidates() query {
 		if int64(len(q.ready)) == limit {
 			q.horizon = r.due
 		}
-	}, stateReady, limit)
+	}, q.name, stateReady, limit)
 }
 
 // adopt takes in a row that was read, unless the group has it already.
@@ -245,13 +246,13 @@ func (q *queueTx) eachDue(state int64, visit func([]*jobRow)) {
 	var due []*jobRow
 	var read, last int64
 	next := int64(math.MaxInt64)
-	_ = q.tx.read(selectJobs(q.name, `state = $2 AND due >= $3 AND due <= $4 ORDER BY due LIMIT $5`, func(r *jobRow) {
+	_ = q.tx.read(selectJobs(`queue = $1 AND state = $2 AND due >= $3 AND due <= $4 ORDER BY due LIMIT $5`, func(r *jobRow) {
 		q.adopt(r)
 		read, last = read+1, r.due
 		if r = q.jobs[r.id]; r.state == state && r.due <= now {
 			due = append(due, r)
 		}
-	}, state, l.head, now, int64(job.MaxBatch)), query{
+	}, q.name, state, l.head, now, int64(job.MaxBatch)), query{
 		sql:  `SELECT due FROM brim.jobs WHERE queue = $1 AND state = $2 AND due > $3 ORDER BY due LIMIT 1`,
 		args: []any{q.name, state, now}, dest: []any{&next},
 	})

@@ -16,6 +16,7 @@ CREATE TABLE brim.lanes (
 ) WITH (fillfactor = 20);
 
 CREATE TABLE brim.jobs (
+  ref          text COLLATE "C" PRIMARY KEY,
   queue        text COLLATE "C" NOT NULL,
   id           bigint NOT NULL,
   state        bigint NOT NULL,
@@ -39,14 +40,15 @@ CREATE TABLE brim.jobs (
   keep         bigint NOT NULL,
   key          text COLLATE "C" NOT NULL,
   trace        text NOT NULL,
-  payload      bytea NOT NULL,
-  PRIMARY KEY (queue, id)
+  payload      bytea NOT NULL
 );
 -- Compressing would hold up the whole group.
 ALTER TABLE brim.jobs ALTER COLUMN payload SET STORAGE EXTERNAL;
+-- No two indexes share a term, and each query names the terms of one. So there
+-- is no wrong index to choose, whatever the planner believes about the table.
 CREATE INDEX jobs_by_due ON brim.jobs (state, queue, due);
-CREATE INDEX jobs_by_key ON brim.jobs (key, queue) WHERE holds_key = 1;
-CREATE INDEX jobs_by_kept_as ON brim.jobs (kept_as, queue) WHERE kept_as <> '';
+CREATE INDEX jobs_by_key ON brim.jobs (key, (queue || '')) WHERE holds_key = 1;
+CREATE INDEX jobs_by_kept_as ON brim.jobs (kept_as, (queue || '')) WHERE kept_as <> '';
 
 CREATE TABLE brim.replies (
   key     text COLLATE "C" PRIMARY KEY,

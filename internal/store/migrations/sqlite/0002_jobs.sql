@@ -17,6 +17,7 @@ CREATE TABLE lanes (
 
 -- The payload comes last, so that reading the rest need not walk through it.
 CREATE TABLE jobs (
+  ref          TEXT NOT NULL UNIQUE,
   queue        TEXT NOT NULL,
   id           INTEGER NOT NULL,
   state        INTEGER NOT NULL,
@@ -40,12 +41,13 @@ CREATE TABLE jobs (
   keep         INTEGER NOT NULL,
   key          TEXT NOT NULL,
   trace        TEXT NOT NULL,
-  payload      BLOB NOT NULL,
-  UNIQUE (queue, id)
+  payload      BLOB NOT NULL
 ) STRICT;
+-- No two indexes share a term, and each query names the terms of one. So there
+-- is no wrong index to choose, whatever the planner believes about the table.
 CREATE INDEX jobs_by_due ON jobs (state, queue, due);
-CREATE INDEX jobs_by_key ON jobs (key, queue) WHERE holds_key = 1;
-CREATE INDEX jobs_by_kept_as ON jobs (kept_as, queue) WHERE kept_as <> '';
+CREATE INDEX jobs_by_key ON jobs (key, (queue || '')) WHERE holds_key = 1;
+CREATE INDEX jobs_by_kept_as ON jobs (kept_as, (queue || '')) WHERE kept_as <> '';
 
 CREATE TABLE replies (
   key     TEXT NOT NULL UNIQUE,
