@@ -21,6 +21,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Setenv("HOME", env.WorkDir)
 			env.Setenv("ADDR", brimtest.FreeAddr(t))
+			env.Setenv("BRIM_RUN_DIR", brimtest.RunDir(t))
 			env.Setenv("REPO", brimtest.Path())
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil

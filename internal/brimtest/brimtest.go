@@ -89,6 +89,18 @@ func runExclusively(dir string, args ...string) error {
 	return nil
 }
 
+// RunDir returns a new directory for --run-dir, which keeps a test's brims apart
+// from all others. The path of t.TempDir can be too long for a socket.
+func RunDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("/tmp", "run")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
+
 // FreeAddr returns a loopback address that nothing listens on.
 func FreeAddr(t testing.TB) string {
 	t.Helper()

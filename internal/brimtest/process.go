@@ -39,6 +39,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 		cmd.Stderr = &p.Stderr
 	}
 	cmd.WaitDelay = time.Second
+	cmd.Env = append([]string{"BRIM_RUN_DIR=" + RunDir(t)}, cmd.Environ()...) // a later one wins
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -32,6 +32,7 @@ type enqueueCmd struct {
 	Key         string        `help:"Add no job while an unfinished one has this key; print that job's id." xor:"key"`
 	MaxAttempts *int          `help:"How many attempts may fail (default: 5)." placeholder:"N"`
 	Keep        time.Duration `help:"How long a finished job and its output stay (default: the hub's)." placeholder:"DURATION"`
+	Trace       string        `help:"A W3C traceparent, which each job gets in $$TRACEPARENT." env:"BRIM_TRACE,TRACEPARENT" placeholder:"TEXT"`
 }
 
 func (c *enqueueCmd) Help() string {
@@ -87,7 +88,7 @@ func (c *enqueueCmd) jobs(payloads [][]byte) []queue.NewJob {
 	for i, payload := range payloads {
 		jobs[i] = queue.NewJob{
 			Payload: payload, Priority: c.Priority, Delay: c.Delay, Key: c.Key,
-			MaxAttempts: orZero(c.MaxAttempts), Keep: c.Keep,
+			MaxAttempts: orZero(c.MaxAttempts), Keep: c.Keep, Trace: c.Trace,
 		}
 		if c.Unique {
 			jobs[i].Key = fmt.Sprintf("%x", sha256.Sum256(payload))

@@ -27,6 +27,8 @@ type hubCmd struct {
 	LongPollTimeout time.Duration `default:"20s" help:"How long a long poll waits for data."`
 	JobRetention    time.Duration `default:"24h" help:"How long a job and its output stay once it has finished."`
 	KeepSize        byteSize      `default:"1GiB" placeholder:"SIZE" help:"How much output each queue may keep until it is replaced, such as prerendered pages (default ${default})."`
+
+	Admin adminFlags `embed:"" group:"Monitoring"`
 }
 
 // byteSize is a number of bytes, written with a unit.
@@ -80,9 +82,17 @@ func (c *hubCmd) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
+	defer ln.Close()
+	monitor, stopMonitor, err := c.Admin.start(ctx, log, "hub", nil)
+	if err != nil {
+		return err
+	}
+	defer stopMonitor()
 	log.Info("hub listening", "url", "http://"+ln.Addr().String(), "store", st.String())
 	config := hub.Config{Token: c.Token, AllowOrigins: c.AllowOrigin, LongPollTimeout: c.LongPollTimeout, Log: log}
-	return hub.New(st, config).Serve(ctx, ln)
+	server := hub.New(st, config)
+	monitor.WatchHub(ln.Addr().String(), server, st)
+	return server.Serve(ctx, ln)
 }
 
 // storeLocation returns the flag's value, or else the default store.

@@ -90,9 +90,17 @@ func (c *renderCmd) Validate() error {
 
 func (c *renderCmd) Run(ctx context.Context, log *slog.Logger) error {
 	cfg, err := c.config(console.logger(log))
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	if !c.Enqueue {
+		stopMonitor, err := c.Worker.startMonitor(ctx, log, "render")
+		if err != nil {
+			return err
+		}
+		defer stopMonitor()
+	}
+	switch {
 	case c.Service.Listen != "":
 		return c.serve(ctx, log, cfg)
 	case c.hasPages():
@@ -116,6 +124,7 @@ func (c *renderCmd) queueName() string { return cmp.Or(c.Queue, "render") }
 func (c *renderCmd) work(ctx context.Context, log *slog.Logger, client *queue.Client, renderer *render.Renderer) error {
 	w := c.Worker.worker()
 	w.Client, w.Queue, w.Handler = client, c.queueName(), renderer.Handle
+	c.Worker.monitor.WatchRenderer(renderer)
 	return c.Worker.run(ctx, log, w)
 }
 

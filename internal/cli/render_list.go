@@ -138,6 +138,7 @@ func (c *renderCmd) renderHere(ctx context.Context, log *slog.Logger, cfg render
 		return err
 	}
 	defer renderer.Close()
+	c.Worker.monitor.WatchRenderer(renderer)
 	w := c.Worker.worker()
 	w.Queue, w.Handler = c.queueName(), func(ctx context.Context, task *queue.Task) error {
 		req := byLabel[string(task.Payload)]

@@ -67,6 +67,7 @@ func (c *renderCmd) serve(ctx context.Context, log *slog.Logger, cfg render.Conf
 		c.Worker.UntilEmpty = false
 		group.Go(func() error { return c.work(working, log, client, renderer) })
 	}
+	c.Worker.monitor.WatchService(ln.Addr().String(), s)
 	log.Info("prerender service listening", "url", "http://"+ln.Addr().String(), "origins", flags.AllowOrigin)
 	group.Go(func() error {
 		defer stopWorking()

@@ -34,6 +34,8 @@ type root struct {
 	Enqueue enqueueCmd `cmd:"" help:"Add a job to a queue for each line of standard input."`
 	Work    workCmd    `cmd:"" help:"Run a command for each job of a queue, or each line of a file."`
 	Jobs    jobsCmd    `cmd:"" help:"List, await, cancel and retry jobs, and pause queues."`
+	Status  statusCmd  `cmd:"" help:"Say what limits a running brim now, and what to change."`
+	Reload  reloadCmd  `cmd:"" help:"Replace the workers of a running brim serve, and say how it went."`
 }
 
 const (

@@ -36,6 +36,7 @@ type serveCmd struct {
 	DrainTimeout time.Duration `group:"Workers" default:"30s" help:"Longest that running requests are waited for, when brim stops or replaces a worker."`
 
 	Proxy proxyFlags `embed:""`
+	Admin adminFlags `embed:"" group:"Monitoring"`
 
 	Command []string `arg:"" optional:"" passthrough:"partial" help:"The server to run, after --. It is told its port in $$PORT and in place of {port}."`
 }
@@ -86,6 +87,12 @@ func (c *serveCmd) Run(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	monitor, stopMonitor, err := c.Admin.start(ctx, log, "serve", func() error { return s.reload(ctx) })
+	if err != nil {
+		return err
+	}
+	defer stopMonitor()
+	monitor.WatchServe(ln.Addr().String(), s.proxy, s.workers)
 	plan := s.workers.Plan
 	log.Info("listening", "addr", ln.Addr().String(), "workers", plan.Workers, "why", plan.Why,
 		"heap", sizeOrNone(plan.Heap(plan.Workers)), "max_inflight", plan.MaxInflight(plan.Workers))
@@ -137,6 +144,16 @@ func (c *serveCmd) newServer(log *slog.Logger) (*server, error) {
 		HoldForMemory: s.proxy.HoldForMemory,
 	})
 	return s, nil
+}
+
+// reload is what brim reload runs.
+func (s *server) reload(stop context.Context) error {
+	if stop.Err() == nil {
+		if err := s.workers.Reload(stop); stop.Err() == nil {
+			return err
+		}
+	}
+	return errors.New("brim serve is stopping, so it did not reload")
 }
 
 // reloadOn reloads for each signal until either context ends. Signals that

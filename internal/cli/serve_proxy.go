@@ -11,6 +11,8 @@ type proxyFlags struct {
 	MaxWait time.Duration `group:"Requests" default:"10s" help:"Longest that a request waits for a worker, and so the largest burst that is absorbed."`
 	Sticky  bool          `group:"Requests" help:"Send all requests from one address to the same worker. socket.io needs no flag."`
 	Door    doorFlags     `embed:""`
+
+	AccessLog bool `group:"Monitoring" help:"Log each request that is not refused, with its queue time, worker and outcome."`
 }
 
 func (f proxyFlags) config() (proxy.Config, error) {
@@ -18,5 +20,5 @@ func (f proxyFlags) config() (proxy.Config, error) {
 		return proxy.Config{}, errors.New("--max-wait must be above zero; give a time such as 10s")
 	}
 	door, err := f.Door.config()
-	return proxy.Config{MaxWait: f.MaxWait, Sticky: f.Sticky, Door: door}, err
+	return proxy.Config{MaxWait: f.MaxWait, Sticky: f.Sticky, Door: door, AccessLog: f.AccessLog}, err
 }

@@ -81,6 +81,11 @@ func (c *workCmd) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if err := program.Check(); err != nil {
 		return err
 	}
+	stopMonitor, err := c.Worker.startMonitor(ctx, log, "work")
+	if err != nil {
+		return err
+	}
+	defer stopMonitor()
 	w := c.Worker.worker()
 	w.Queue, w.Handler, w.Timeout = c.Queue, program.Handle, c.Timeout
 	if c.From != "" {

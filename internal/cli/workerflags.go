@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/brim/brim/admission"
+	"github.com/brim/brim/internal/status"
 	"github.com/brim/brim/queue"
 )
 
@@ -31,6 +32,17 @@ type workerFlags struct {
 	DrainTimeout   time.Duration `help:"How long running jobs may go on after SIGTERM, before they are stopped and given back." default:"25s"`
 	UntilEmpty     bool          `help:"End when no job is ready, waiting to retry or leased."`
 	StatsInterval  time.Duration `help:"The time between stats lines while there is work, or 0 for none." default:"10s"`
+
+	AccessLog bool       `group:"Monitoring" help:"Log each attempt at a job, with its queue time, worker and outcome."`
+	Admin     adminFlags `embed:"" group:"Monitoring"`
+
+	monitor *status.Monitor
+}
+
+// startMonitor must come before run.
+func (f *workerFlags) startMonitor(ctx context.Context, log *slog.Logger, command string) (stop func(), err error) {
+	f.monitor, stop, err = f.Admin.start(ctx, log, command, nil)
+	return stop, err
 }
 
 // Validate refuses the zeros that the packages would take for their defaults.
@@ -90,6 +102,11 @@ func (f *workerFlags) runBatch(ctx context.Context, log *slog.Logger, w *queue.W
 	w.Logger, w.Abort = log, abort
 	if err := w.Validate(); err != nil {
 		return err
+	}
+	if f.AccessLog {
+		f.monitor.WatchWorker(w, log)
+	} else {
+		f.monitor.WatchWorker(w, nil)
 	}
 
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))

@@ -137,6 +137,16 @@ func (d *Dispatcher) Routes() []RouteStats {
 	return d.scheduler.routeStats()
 }
 
+// WorkerCPU returns, by index, each worker's CPU time as it was last read.
+func (d *Dispatcher) WorkerCPU() map[int]time.Duration {
+	defer d.unlock(d.lock())
+	used := map[int]time.Duration{}
+	for _, w := range d.scheduler.workers {
+		used[w.index] = w.cpu
+	}
+	return used
+}
+
 func (d *Dispatcher) lock() (now time.Duration) {
 	d.mu.Lock()
 	return time.Since(d.epoch)

@@ -27,16 +27,29 @@ func (l Limit) String() string {
 	return [limits]string{"none", "cpu", "ceiling", "memory", "slow route", "no worker"}[l]
 }
 
+// WaitBounds are the upper bounds of Counts.Waits.
+var WaitBounds = [...]time.Duration{
+	time.Millisecond, 5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond, 50 * time.Millisecond,
+	100 * time.Millisecond, 250 * time.Millisecond, 500 * time.Millisecond,
+	time.Second, 2500 * time.Millisecond, 5 * time.Second, 10 * time.Second,
+}
+
 // Counts are totals since the start.
 type Counts struct {
 	Started, Refused uint64
 	Left             uint64 // callers who left while queued
+
+	// Waits counts each started request under the first bound that its time in
+	// the queue is within, if any. Waited is the sum of those times in seconds.
+	Waits  [len(WaitBounds)]uint64
+	Waited float64
 }
 
 // Stats is a snapshot of a Dispatcher. Rates cover about the last two seconds.
 type Stats struct {
 	Counts
 	Queued, Running, Parked int
+	MaxInflight             int
 
 	// Limit is what kept requests waiting for most of the time, if anything did.
 	Limit Limit
@@ -55,6 +68,7 @@ type RouteStats struct {
 	Cost    time.Duration // expected CPU time of one request
 	Spent   time.Duration // expected CPU time of all requests so far
 	Running int
+	Parked  int // those of Running that hold no slot
 }
 
 // meanTime is the time constant of the moving averages.
@@ -82,6 +96,13 @@ func (t *tallies) arrived(r *route, now time.Duration) {
 func (t *tallies) started(f *Flight) {
 	t.Started++
 	f.route.spent += f.cost
+	t.Waited += f.waited.Seconds()
+	for i := range WaitBounds {
+		if f.waited <= WaitBounds[i] {
+			t.Waits[i]++
+			break
+		}
+	}
 }
 
 func (t *tallies) limitedBy(limit Limit, now time.Duration) {
@@ -107,7 +128,7 @@ func (s *scheduler) stats(now time.Duration) Stats {
 	t := &s.tallies
 	t.limitedBy(t.limit, now)
 	stats := Stats{
-		Counts: t.Counts,
+		Counts: t.Counts, MaxInflight: s.ceiling.limit,
 		Queued: s.queue.len(), Running: s.ceiling.running.len, Parked: s.ceiling.parked,
 		Offered: t.offered / float64(meanTime), Arrivals: t.arrivals / float64(meanTime),
 	}
@@ -137,7 +158,7 @@ func (s *scheduler) routeStats() []RouteStats {
 		if strings.HasSuffix(name, " ") {
 			name += "/"
 		}
-		all = append(all, RouteStats{Name: name, Cost: r.cost.mean, Spent: r.spent, Running: r.slots + r.parked})
+		all = append(all, RouteStats{Name: name, Cost: r.cost.mean, Spent: r.spent, Running: r.slots + r.parked, Parked: r.parked})
 	}
 	s.routes.reads.walk(add)
 	s.routes.writes.walk(add)

@@ -1,11 +1,9 @@
 package door_test
 
 import (
-	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -21,25 +19,14 @@ import (
 // whether any met the waiting room on the way.
 func browse(t *testing.T, addr string, flags ...string) (waited bool) {
 	t.Helper()
-	dir := brimtest.Path("internal", "door", "testdata", "browser")
-	brimtest.NPMInstall(t, dir)
 	url := "http://" + strings.Replace(addr, "127.0.0.1", "site.test", 1) + "/article/1?q=a%20b#part"
-	browser := brimtest.Need(t, "chromium-headless-shell", "chromium")
-	cmd := exec.Command("node", append([]string{"visit.mjs", "--browser", browser, "--url", url}, flags...)...)
-	cmd.Dir = dir
-	node := brimtest.Start(t, cmd)
-	if node.Wait() != 0 {
-		t.Fatal("the browser did not reach the app")
-	}
 	var tabs []struct {
 		URL      string
 		Statuses []int
 		Errors   []string
 		Secure   bool
 	}
-	if err := json.Unmarshal([]byte(node.Stdout.String()), &tabs); err != nil {
-		t.Fatal(err)
-	}
+	brimtest.Browse(t, &tabs, "testdata/browser/visit.mjs", append([]string{"--url", url}, flags...)...)
 	if slices.Contains(flags, "--no-javascript") {
 		url = strings.TrimSuffix(url, "#part") // only a script can keep it
 	}

@@ -33,6 +33,10 @@ type exchange struct {
 
 	replying  bool // the reply's header is written
 	unflushed bool
+
+	outcome Outcome
+	status  int       // zero until there is a reply
+	arrived time.Time // only for the access log
 }
 
 // forward relays the exchange through the flight's worker, and ends the flight.

@@ -53,6 +53,8 @@ type Config struct {
 	HealthPath string
 	Healthy    func() bool
 	Log        *slog.Logger
+	// AccessLog logs every request that is not refused, whatever the level of Log.
+	AccessLog bool
 }
 
 // Proxy serves one public port from a changing set of workers.
@@ -64,6 +66,7 @@ type Proxy struct {
 	seed       maphash.Seed
 	failures   rate.Sometimes
 	answered   atomic.Bool
+	records    records
 
 	mu       sync.Mutex // guards backends
 	backends map[*Backend]struct{}
@@ -110,6 +113,7 @@ func (p *Proxy) Shutdown(ctx context.Context) error {
 		}
 	})
 	defer cut.Stop()
+	defer p.summarise()
 	err := p.server.Shutdown(ctx)
 	for _, b := range p.allBackends() {
 		b.Drain(ctx) // the server does not wait for upgraded connections
@@ -143,12 +147,18 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	x := &exchange{proxy: p, w: w, r: r, visit: p.door.Identify(r)}
+	if p.config.AccessLog {
+		x.arrived = time.Now()
+	}
+	defer p.record(x)
 	if p.door.Intercept(w, r, &x.visit) {
+		x.outcome = RateLimited
 		return
 	}
 	if err := x.readAhead(); err != nil {
 		w.Header().Set("Connection", "close")
-		answer(w, http.StatusBadRequest, "The request's body did not arrive whole.")
+		x.outcome, x.status = BadRequest, http.StatusBadRequest
+		answer(w, x.status, "The request's body did not arrive whole.")
 		return
 	}
 
@@ -157,6 +167,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		flight, err := p.dispatcher.Acquire(r.Context(), request)
 		if errors.Is(err, dispatch.ErrRefused) {
 			x.closeIfUnread()
+			x.outcome = Refused
 			p.door.Refuse(w, r, &x.visit)
 			return
 		}
@@ -167,6 +178,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		case err == nil:
 			return
 		case r.Context().Err() != nil:
+			x.outcome = Left
 			panic(http.ErrAbortHandler) // returning would answer 200
 		case !errors.Is(err, errUnreached) || attempt == maxAttempts:
 			p.fail(x, err)
@@ -193,9 +205,10 @@ func (p *Proxy) describe(r *http.Request, visit *door.Visit) dispatch.Request {
 
 // fail ends an exchange that the worker broke off.
 func (p *Proxy) fail(x *exchange, err error) {
+	x.outcome = Failed
 	p.failures.Do(func() {
 		p.config.Log.Warn("a worker gave no complete reply",
-			"worker", x.backend.index, "method", x.r.Method, "path", x.r.URL.Path, "error", err)
+			"worker", x.backend.index, "method", x.r.Method, "path", x.r.URL.EscapedPath(), "error", err)
 	})
 	if x.replying {
 		// Only a broken connection tells the caller that the reply is cut short.
@@ -203,7 +216,8 @@ func (p *Proxy) fail(x *exchange, err error) {
 		panic(http.ErrAbortHandler)
 	}
 	x.closeIfUnread()
-	answer(x.w, http.StatusBadGateway, "The server did not finish this request.")
+	x.status = http.StatusBadGateway
+	answer(x.w, x.status, "The server did not finish this request.")
 }
 
 func (p *Proxy) serveHealth(w http.ResponseWriter) {

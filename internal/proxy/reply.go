@@ -27,6 +27,7 @@ func (x *exchange) relayInterim(reply *http.Response) {
 
 // relay passes on the final reply. If it succeeds, the flight has ended.
 func (x *exchange) relay(reply *http.Response) error {
+	x.status = reply.StatusCode
 	if reply.StatusCode == http.StatusSwitchingProtocols {
 		return x.tunnel(reply)
 	}

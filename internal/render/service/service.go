@@ -47,7 +47,7 @@ type Service struct {
 	Logger        *slog.Logger
 
 	lookups                      singleflight.Group
-	waiting                      atomic.Int64
+	waiting, loggedAt            atomic.Int64
 	hits, stale, misses, refused atomic.Int64
 }
 
@@ -105,8 +105,9 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else {
 		w.Header().Set("Retry-After", retryAfter)
 	}
-	if r.Context().Err() == nil {
-		s.Logger.Warn("no snapshot", "request", fmt.Sprintf("%.300s", r.RequestURI), "status", status, "error", err)
+	// One refusal a second stands for the rest.
+	if now := time.Now().Unix(); r.Context().Err() == nil && s.loggedAt.Swap(now) != now {
+		s.Logger.Warn("no snapshot", "request", fmt.Sprintf("%.300s", r.RequestURI), "status", status, "error", err, "refused_so_far", s.refused.Load())
 	}
 	w.Header().Set("Cache-Control", "no-store")
 	http.Error(w, "brim: "+err.Error(), status)

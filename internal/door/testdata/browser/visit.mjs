@@ -2,21 +2,17 @@
 // Opens a URL in some tabs of one browser, touches nothing, and waits for the
 // app's page in each. Prints what the tabs met on the way, as JSON.
 import { parseArgs } from "node:util";
-import { chromium } from "playwright-core";
+import { launch } from "../../../brimtest/testdata/browser/launch.mjs";
 
 const { values: flags } = parseArgs({
   options: {
-    browser: { type: "string" },
     url: { type: "string", default: "" },
     tabs: { type: "string", default: "1" },
     "no-javascript": { type: "boolean" },
   },
 });
 
-const browser = await chromium.launch({
-  executablePath: flags.browser,
-  args: ["--host-resolver-rules=MAP site.test 127.0.0.1, MAP * ~NOTFOUND", "--no-proxy-server"],
-});
+const browser = await launch();
 try {
   const context = await browser.newContext({ javaScriptEnabled: !flags["no-javascript"] });
   const pages = await Promise.all(Array.from({ length: Number(flags.tabs) }, () => context.newPage()));

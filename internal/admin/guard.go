@@ -1,0 +1,51 @@
+package admin
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+)
+
+// guard keeps out the pages of other sites, which an operator's browser would
+// otherwise carry past any firewall.
+func guard(hosts []string, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		name := hostName(r.Host)
+		switch {
+		case !isPrivateName(name) && !slices.ContainsFunc(hosts, func(host string) bool { return hostName(host) == name }):
+			// A site can point its own name at this port, and is then the same origin.
+			http.Error(w, fmt.Sprintf("The admin port does not answer to the name %.256q. Use its address, or add the name with --admin-host.", name), http.StatusForbidden)
+		case fromAnotherSite(r):
+			http.Error(w, "Pages of other sites may not use the admin port. Open its address yourself.", http.StatusForbidden)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func hostName(host string) string {
+	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: host}).Hostname(), "."))
+}
+
+// isPrivateName reports whether name is an address, or one that nobody can
+// register in the public DNS.
+func isPrivateName(name string) bool {
+	_, err := netip.ParseAddr(name)
+	return err == nil || slices.Contains([]string{"", ".localhost", ".local", ".internal", ".svc"}, path.Ext(name))
+}
+
+// fromAnotherSite lets through a link to the page, as from a runbook.
+func fromAnotherSite(r *http.Request) bool {
+	switch r.Header.Get("Sec-Fetch-Site") {
+	case "same-origin", "none":
+		return false
+	case "": // Browsers send it only over HTTPS and to loopback.
+		_, host, sent := strings.Cut(r.Header.Get("Origin"), "://")
+		return sent && host != r.Host || r.Header.Get("Origin") == "null"
+	}
+	return r.URL.Path != "/" || r.Header.Get("Sec-Fetch-Dest") != "document"
+}

@@ -1,0 +1,202 @@
+// @ts-check
+/* global SPAN, chart, element, figure, table */
+// Shows the report of brim status, and charts the reports that it has seen.
+
+/**
+ * The parts of status.json that the page reads.
+ * @typedef {object} Report
+ * @property {string} command
+ * @property {number} pid
+ * @property {string} version
+ * @property {string} [listen]
+ * @property {string} started
+ * @property {string} time
+ * @property {number} window_seconds
+ * @property {boolean} ready
+ * @property {string} limit
+ * @property {string} why
+ * @property {string} [advice]
+ * @property {number} load
+ * @property {{label: string, text: string}[]} lines
+ * @property {{cpus: number, used_cpus: number}} container
+ * @property {Serve} [serve]
+ * @property {JobWorker} [worker]
+ * @property {{waiting: number}} [service]
+ * @property {{requests_per_second: number, writes_per_second: number, queues: Backlog[]}} [hub]
+ *
+ * @typedef {object} Serve
+ * @property {number} offered_cpus
+ * @property {number} capacity_cpus
+ * @property {number} queued
+ * @property {number} inflight
+ * @property {Record<string, number>} recent_requests
+ * @property {{index: number, pid: number, state: string, used_cpus: number, memory_bytes: number}[]} workers
+ * @property {{name: string, cpu_share: number, cost_seconds: number, inflight: number}[]} routes
+ * @property {{open: boolean, refused: Record<string, number>}} waiting_room
+ *
+ * @typedef {object} JobWorker
+ * @property {number} running
+ * @property {number} concurrency
+ * @property {number} done_per_second
+ * @property {Backlog} [backlog]
+ * @property {{job: number, payload: string, error: string}[]} last_failures
+ *
+ * @typedef {{queue: string, paused: boolean, ready: number, running: number, retrying: number, failed: number}} Backlog
+ */
+
+/**
+ * @typedef {object} Panel
+ * @property {string} title
+ * @property {string} [note]
+ * @property {Record<string, number>} [values] a point for each line of the chart
+ * @property {[string[], Cell[][]]} [rows] a table's headings and rows
+ */
+
+/**
+ * @template T
+ * @param {T[]} list
+ * @param {(item: T) => number} value
+ */
+const sum = (list, value) => list.reduce((total, item) => total + value(item), 0);
+
+/**
+ * @param {Serve} serve
+ * @param {number} seconds what the recent counts cover
+ * @returns {Panel[]}
+ */
+function servePanels(serve, seconds) {
+  const { workers, routes, recent_requests: recent, waiting_room: room } = serve;
+  return [
+    {
+      title: "Workers",
+      note: "CPUs",
+      values: { Used: sum(workers, (w) => w.used_cpus), Offered: serve.offered_cpus, Capacity: serve.capacity_cpus },
+      rows: [
+        ["Worker", "Pid", "State", "CPU", "Memory"],
+        workers.map((w) => [w.index, String(w.pid), w.state, { share: w.used_cpus }, `${figure(w.memory_bytes / 2 ** 20)} MiB`]),
+      ],
+    },
+    { title: "Queue", note: "requests", values: { "In flight": serve.inflight, Waiting: serve.queued } },
+    {
+      title: "Routes",
+      note: routes.length > 0 ? "by CPU time" : "none has run yet",
+      rows: [["Route", "Share", "Each", "In flight"], routes.map((r) => [r.name, { share: r.cpu_share }, `${figure(1000 * r.cost_seconds)}\u00a0ms`, r.inflight])],
+    },
+    {
+      title: "Waiting room",
+      note: `${room.open ? "open" : "closed"}; requests a second`,
+      values: { Served: recent.served / seconds, Refused: recent.refused / seconds, "Rate limited": recent.rate_limited / seconds },
+      rows: [["Standing", "Refused since the start"], Object.entries(room.refused).filter(([, count]) => count > 0)],
+    },
+  ];
+}
+
+/**
+ * @param {Report} report
+ * @returns {Panel[]}
+ */
+function panels({ serve, worker, service, hub, container, window_seconds: seconds }) {
+  if (serve) return servePanels(serve, seconds);
+  /** @type {Panel[]} */
+  const all = [];
+  if (worker) {
+    const failures = worker.last_failures.map((f) => [String(f.job), f.payload, f.error]);
+    all.push(
+      { title: "Worker", note: "jobs", values: { Running: worker.running, Limit: worker.concurrency } },
+      { title: "Queue", note: "jobs", values: worker.backlog && { Ready: worker.backlog.ready, Retrying: worker.backlog.retrying } },
+      { title: "Results", note: "jobs a second", values: { Done: worker.done_per_second }, rows: [["Failed job", "Payload", "Error"], failures] },
+    );
+  }
+  if (service) all.push({ title: "Service", note: "pages", values: { Awaited: service.waiting } });
+  if (hub) {
+    const queues = hub.queues.map((q) => [q.queue + (q.paused ? " (paused)" : ""), q.ready, q.running, q.retrying, q.failed]);
+    all.push(
+      { title: "Hub", note: "a second", values: { Requests: hub.requests_per_second, Writes: hub.writes_per_second } },
+      {
+        title: "Queues",
+        note: "jobs",
+        values: { Running: sum(hub.queues, (q) => q.running), Ready: sum(hub.queues, (q) => q.ready) },
+        rows: [["Queue", "Ready", "Running", "Retrying", "Failed"], queues],
+      },
+    );
+  }
+  return [...all, { title: "Container", note: "CPUs", values: { Used: container.used_cpus, Allowed: container.cpus } }];
+}
+
+/** @type {Record<string, string>} */
+const headlines = {
+  none: "Keeping up",
+  cpu: "Limited by CPU",
+  ceiling: "Limited by the ceiling",
+  memory: "Limited by memory",
+  upstream: "Limited by a slow upstream",
+  sticky: "Limited by stickiness",
+  no_worker: "No worker",
+  paused: "Paused",
+  hub: "No hub",
+  store: "Limited by the store",
+};
+
+/** @param {string} id */
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/**
+ * Leaves a text that has not changed alone, so that a screen reader does not
+ * repeat it and a selection stays.
+ * @param {string} id
+ * @param {string} text
+ */
+function say(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+}
+
+/** @type {Map<string, {time: number, value: number}[]>} by panel and line */
+const seen = new Map();
+
+/** @param {Report} report */
+function show(report) {
+  const headline = headlines[report.limit];
+  const started = new Date(report.started).toLocaleString();
+  document.title = `${headline} · brim ${report.command}`;
+  say("name", `brim ${report.command}`);
+  say("about", [report.listen, `pid ${report.pid}`, `since ${started}`, report.ready ? "ready" : "not ready"].filter(Boolean).join(" · "));
+  say("limit", headline);
+  say("why", report.why);
+  say("advice", report.advice ?? "");
+  say("load-figure", `${figure(Math.round(100 * report.load))}%`);
+  byId("verdict").classList.toggle("limited", report.limit !== "none");
+  byId("lines").replaceChildren(...report.lines.flatMap(({ label, text }) => [...(label ? [element("dt", label)] : []), element("dd", text)]));
+
+  const time = Date.parse(report.time);
+  const all = panels(report);
+  const holder = byId("panels");
+  if (holder.children.length !== all.length) holder.replaceChildren(...all.map(() => element("section", element("h2"))));
+  all.forEach(({ title, note, values, rows }, index) => {
+    const series = Object.entries(values ?? {}).map(([name, value]) => {
+      const key = `${title} ${name}`;
+      const points = [...(seen.get(key) ?? []).filter((p) => p.time >= time - SPAN), { time, value }];
+      seen.set(key, points);
+      return { name, points };
+    });
+    const section = holder.children[index];
+    const width = section.children[0].clientWidth;
+    const heading = element("h2", title, " ", element("small", note ?? ""));
+    section.replaceChildren(heading, ...(values ? chart(series, width) : []), ...(rows ? table(...rows) : []));
+  });
+}
+
+async function poll() {
+  if (byId("pause").ariaPressed === "false") {
+    const report = await fetch("status.json", { signal: AbortSignal.timeout(5000) })
+      .then((response) => response.json())
+      .catch(() => null);
+    say("lost", report ? "" : "brim is not answering. This is the last that it said; the page keeps trying.");
+    if (report) show(report);
+  }
+  setTimeout(poll, 1000);
+}
+
+byId("pause").addEventListener("click", () => {
+  byId("pause").ariaPressed = String(byId("pause").ariaPressed === "false");
+});
+poll();

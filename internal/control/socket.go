@@ -1,0 +1,91 @@
+// Package control lets brim status and brim reload reach a running brim, over a
+// Unix socket in a directory that only its user can enter.
+//
+// The directory's place depends on no variable, because a shell from docker exec
+// or kubectl exec has another environment than the program that it asks about.
+package control
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// DefaultParents hold the users' directories of sockets. A brim listens under
+// each that it can, since neither always works: /tmp may be read-only or private
+// to a service, and /dev/shm may be missing or emptied at a logout.
+var DefaultParents = []string{"/dev/shm", "/tmp"}
+
+const dirPrefix, socketSuffix = "brim-", ".sock"
+
+func userDir(parent string) string {
+	return filepath.Join(parent, fmt.Sprint(dirPrefix, os.Geteuid()))
+}
+
+// checkPrivate fails unless dir is this user's alone. Anyone could have made it.
+func checkPrivate(dir string) error {
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() || info.Mode().Perm()&0o077 != 0 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return fmt.Errorf("%s is not a directory that only this user can enter", dir)
+	}
+	return nil
+}
+
+// socketName is not the process's id alone, which containers that share a
+// directory would have in common.
+func socketName(command string) string {
+	return fmt.Sprintf("%s-%d-%.6s%s", command, os.Getpid(), rand.Text(), socketSuffix)
+}
+
+// listen returns a listener and its path, which the caller removes.
+func listen(parent, name string) (net.Listener, string, error) {
+	dir := userDir(parent)
+	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, "", err
+	}
+	if err := checkPrivate(dir); err != nil {
+		return nil, "", err
+	}
+	liveSockets(dir, true)
+
+	// Between bind and listen a socket looks stale, so it gets its name after.
+	path := filepath.Join(dir, name)
+	ln, err := net.Listen("unix", path+"~")
+	if err != nil {
+		return nil, "", err
+	}
+	if err := errors.Join(os.Chmod(path+"~", 0o600), os.Rename(path+"~", path)); err != nil {
+		ln.Close()
+		return nil, "", err
+	}
+	return ln, path, nil
+}
+
+// liveSockets lists the sockets in dir that a process holds. With tidy it removes
+// the rest, which were left by one that was killed.
+func liveSockets(dir string, tidy bool) (paths []string) {
+	entries, _ := os.ReadDir(dir) // what cannot be read has none
+	for _, entry := range entries {
+		if entry.Type() != fs.ModeSocket || filepath.Ext(entry.Name()) != socketSuffix {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		conn, err := net.Dial("unix", path)
+		switch {
+		case err == nil:
+			conn.Close()
+			paths = append(paths, path)
+		case tidy && errors.Is(err, syscall.ECONNREFUSED):
+			_ = os.Remove(path) // the next to look tries again
+		}
+	}
+	return paths
+}

@@ -1,0 +1,161 @@
+// Package status says what a running brim is doing, and why. One Report feeds
+// brim status, its JSON, the live page and the metrics.
+//
+// Each part of brim has a file here, with its section of the Report, the code
+// that fills it from the part's own Stats, and the words that explain it.
+package status
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Limit names what holds work back.
+type Limit string
+
+// The limits.
+const (
+	None     Limit = "none"
+	CPU      Limit = "cpu"
+	Ceiling  Limit = "ceiling" // on requests in flight, or on jobs at once
+	Memory   Limit = "memory"
+	Upstream Limit = "upstream" // a route waits on something slow
+	Sticky   Limit = "sticky"   // requests wait for one worker while others are free
+	NoWorker Limit = "no_worker"
+	Paused   Limit = "paused"
+	NoHub    Limit = "hub"
+	Store    Limit = "store"
+)
+
+var limits = []Limit{None, CPU, Ceiling, Memory, Upstream, Sticky, NoWorker, Paused, NoHub, Store}
+
+// Report is the state of one brim. Counts run from its start, unless they are
+// called recent: those, and rates, cover the last Window seconds.
+type Report struct {
+	Command string    `json:"command"`
+	Pid     int       `json:"pid"`
+	Version string    `json:"version"`
+	Listen  string    `json:"listen,omitempty"`
+	Started time.Time `json:"started"`
+	Time    time.Time `json:"time"`
+	Window  float64   `json:"window_seconds"`
+	Ready   bool      `json:"ready"`
+
+	// Limit is what binds now. Why says so in words, and Advice what to change.
+	Limit  Limit  `json:"limit"`
+	Why    string `json:"why"`
+	Advice string `json:"advice,omitempty"`
+	// Load is offered work over capacity, the figure for an autoscaler.
+	Load float64 `json:"load"`
+	// Lines put the sections below into words.
+	Lines []Line `json:"lines"`
+
+	Container Container `json:"container"`
+	Serve     *Serve    `json:"serve,omitempty"`
+	Worker    *Worker   `json:"worker,omitempty"`
+	Renderer  *Renderer `json:"renderer,omitempty"`
+	Service   *Service  `json:"service,omitempty"`
+	Hub       *Hub      `json:"hub,omitempty"`
+}
+
+// Line is a line of brim status. One with no label continues the one before.
+type Line struct {
+	Label string `json:"label"`
+	Text  string `json:"text"`
+}
+
+// Container is the use of the container, or of the machine if there is none.
+type Container struct {
+	CPUs        float64 `json:"cpus"`
+	UsedCPUs    float64 `json:"used_cpus"`
+	Memory      int64   `json:"memory_bytes"`
+	MemoryLimit int64   `json:"memory_limit_bytes"`
+	LowMemory   bool    `json:"low_memory"`
+
+	cpuTime time.Duration
+}
+
+// explain works out rates since an earlier report, the limit and the lines. It
+// reads nothing but the two reports.
+func (r *Report) explain(earlier *Report) {
+	r.Window = r.Time.Sub(earlier.Time).Seconds()
+	c := &r.Container
+	c.UsedCPUs = r.rate((c.cpuTime - earlier.Container.cpuTime).Seconds())
+	r.binds(None, "Nothing is being held back.", "")
+	if r.Serve != nil {
+		r.explainServe(orZero(earlier.Serve))
+	}
+	if r.Worker != nil {
+		r.explainWorker(orZero(earlier.Worker))
+	}
+	if r.Hub != nil {
+		r.explainHub(orZero(earlier.Hub))
+	}
+	r.explainRender()
+
+	if c.cpuTime > 0 && c.MemoryLimit > 0 {
+		r.line("Using", "%s of %s, and %s of %s of memory", figure(c.UsedCPUs), count(c.CPUs, "CPU"), size(c.Memory), size(c.MemoryLimit))
+	}
+}
+
+func (r *Report) binds(limit Limit, why, advice string) {
+	r.Limit, r.Why, r.Advice = limit, why, advice
+}
+
+func (r *Report) line(label, format string, args ...any) {
+	r.Lines = append(r.Lines, Line{label, fmt.Sprintf(format, args...)})
+}
+
+func (r *Report) rate(growth float64) float64 { return ratio(max(0, growth), r.Window) }
+
+func (r *Report) lately() string { return fmt.Sprintf("in the last %.0f s", math.Ceil(r.Window)) }
+
+func orZero[T any](p *T) *T {
+	if p == nil {
+		return new(T)
+	}
+	return p
+}
+
+// ratio is zero where a/b would not be a number that JSON can hold.
+func ratio(a, b float64) float64 {
+	if b <= 0 {
+		return 0
+	}
+	return a / b
+}
+
+// figure keeps two digits of a small number, and the whole part of a large one.
+func figure(x float64) string {
+	switch {
+	case x >= 10:
+		return humanize.Comma(int64(math.Round(x)))
+	case x >= 1:
+		return humanize.Ftoa(math.Round(10*x) / 10)
+	}
+	return humanize.Ftoa(math.Round(100*x) / 100)
+}
+
+func count[N int | int64 | uint64 | float64](n N, noun string) string {
+	text := figure(float64(n))
+	if text != "1" {
+		noun += "s"
+	}
+	return text + " " + noun
+}
+
+func percent(share float64) string { return figure(math.Round(100*share)) + "%" }
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+// printable escapes what a terminal would act on and what is not UTF-8, as Go
+// source does. Texts that differ still do afterwards, as metrics' labels must.
+func printable(text string) string {
+	quoted := strconv.Quote(text)
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
+}

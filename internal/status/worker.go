@@ -1,0 +1,187 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/brim/brim/admission"
+	"github.com/brim/brim/queue"
+)
+
+// A report keeps the last maxFailures, with excerpts of maxExcerpt characters.
+const maxFailures, maxExcerpt = 5, 120
+
+// Worker is the section of a command that runs jobs.
+type Worker struct {
+	Queue string `json:"queue"`
+	// Backlog is the queue as the hub has it, or HubError why it did not say.
+	Backlog  *queue.Stats `json:"backlog,omitempty"`
+	HubError string       `json:"hub_error,omitempty"`
+
+	Running        int `json:"running"`
+	Concurrency    int `json:"concurrency"` // the limit now
+	MaxConcurrency int `json:"max_concurrency"`
+	// Signal says what steers the limit, if anything, and Level is its reading
+	// from 0 to 1.
+	Signal admission.Signal `json:"signal,omitempty"`
+	Level  float64          `json:"signal_level"`
+
+	// Attempts counts by outcome. Rate is the jobs done each second.
+	Attempts map[string]int64 `json:"attempts"`
+	Rate     float64          `json:"done_per_second"`
+	Failures []Failure        `json:"last_failures"` // newest first
+
+	admission admission.Stats
+	waits     histogram
+}
+
+// Failure is an attempt whose handler returned an error.
+type Failure struct {
+	Job     int64     `json:"job"`
+	Time    time.Time `json:"time"`
+	Payload string    `json:"payload"`
+	Error   string    `json:"error"`
+}
+
+// jobWaitBounds are in seconds.
+var jobWaitBounds = [...]float64{0.01, 0.05, 0.25, 1, 5, 15, 60, 300, 1800, 7200}
+
+// attempts follows a worker's handler.
+type attempts struct {
+	handler queue.Handler
+	log     *slog.Logger // nil for no access log
+
+	mu       sync.Mutex // guards the rest
+	waits    histogram
+	failures []Failure // replaced and never changed, so that reports can share it
+}
+
+// WatchWorker adds w, which has yet to run, and wraps its handler. A non-nil
+// accessLog gets a line for each attempt, whatever its level.
+func (m *Monitor) WatchWorker(w *queue.Worker, accessLog *slog.Logger) {
+	a := &attempts{handler: w.Handler, log: accessLog, waits: newHistogram(jobWaitBounds[:]), failures: []Failure{}}
+	w.Handler = a.handle
+	m.watch(part{
+		copy: func(r *Report) {
+			r.Worker = newWorker(w.Queue, w.Stats())
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			r.Worker.Failures, r.Worker.waits = a.failures, a.waits.clone()
+		},
+		ask: func(ctx context.Context, r *Report) {
+			if r.Worker == nil { // it was added after the snapshot
+				return
+			}
+			if backlog, err := w.Client.Stats(ctx, w.Queue); err == nil {
+				r.Worker.Backlog = &backlog
+			} else {
+				r.Worker.HubError = printable(err.Error())
+			}
+		},
+	})
+}
+
+func (a *attempts) handle(ctx context.Context, t *queue.Task) error {
+	waited := t.StartedAt.Sub(t.EnqueuedAt) // both by the hub's clock
+	if t.Attempt == 1 {
+		a.mu.Lock()
+		a.waits.observe(waited.Seconds())
+		a.mu.Unlock()
+	}
+	began := time.Now()
+	err := a.handler(ctx, t)
+	outcome := "done"
+	if err != nil {
+		outcome = "error"
+		failure := Failure{t.ID, time.Now(), excerpt(string(t.Payload[:min(len(t.Payload), 4*maxExcerpt+1)])), excerpt(err.Error())}
+		a.mu.Lock()
+		a.failures = slices.Concat([]Failure{failure}, a.failures[:min(len(a.failures), maxFailures-1)])
+		a.mu.Unlock()
+	}
+	if a.log != nil {
+		line := slog.NewRecord(time.Now(), slog.LevelInfo, "job", 0)
+		line.Add("job", t.ID, "attempt", t.Attempt, "outcome", outcome, "worker", t.Worker,
+			"queue_ms", waited.Milliseconds(), "run_ms", time.Since(began).Milliseconds())
+		if t.Trace != "" {
+			line.Add("trace", printable(t.Trace))
+		}
+		_ = a.log.Handler().Handle(ctx, line) // a broken log must not fail the job
+	}
+	return err
+}
+
+func excerpt(text string) string {
+	if start := fmt.Sprintf("%.*s", maxExcerpt, text); len(start) < len(text) {
+		text = start + "…"
+	}
+	return printable(text)
+}
+
+func newWorker(name string, s queue.WorkerStats) *Worker {
+	a := s.Admission
+	return &Worker{
+		Queue: name, Running: a.Running, Concurrency: a.Limit, MaxConcurrency: a.Max, Signal: a.Signal, Level: a.Level() / 100,
+		Attempts:  map[string]int64{"done": s.Done, "retried": s.Retried, "failed": s.Failed, "released": s.Released, "lost": s.Lost},
+		admission: a,
+	}
+}
+
+func (r *Report) explainWorker(earlier *Worker) {
+	w := r.Worker
+	w.Rate = r.rate(float64(w.Attempts["done"] - earlier.Attempts["done"]))
+	backlog := orZero(w.Backlog)
+
+	// The worker answers for the same share of the ready jobs as of the running
+	// ones, so a fleet's mean load is all its work over all its slots.
+	offered := float64(w.Running)
+	if !backlog.Paused {
+		share := 1.0
+		if backlog.Running > int64(w.Running) {
+			share = offered / float64(backlog.Running)
+		}
+		offered += share * float64(backlog.Ready)
+	}
+	r.Load = ratio(offered, float64(w.Concurrency))
+
+	switch full := backlog.Ready > 0 && w.Running >= w.Concurrency; {
+	case w.HubError != "":
+		r.binds(NoHub, "The hub does not answer: "+w.HubError, "Check the hub, and --hub and --token. The worker keeps trying.")
+	case backlog.Paused:
+		r.binds(Paused, "The queue is paused.", "Resume it with: brim jobs "+w.Queue+" resume")
+	case w.admission.LowMemory:
+		r.binds(Memory, "Memory is near the limit, so jobs start one at a time.", "Raise the memory limit, or lower --concurrency.")
+	case full && (w.Concurrency < w.MaxConcurrency || r.Container.UsedCPUs >= 0.9*r.Container.CPUs && r.Container.CPUs > 0):
+		r.binds(CPU, "The CPUs are full, and jobs wait in the hub.", "Add CPUs, or start more workers on other machines.")
+	case full:
+		r.binds(Ceiling, fmt.Sprintf("The ceiling of %s at once is reached, with CPU to spare.", count(w.Concurrency, "job")),
+			"If memory and whatever the jobs wait for can take more, raise --concurrency.")
+	}
+
+	r.line("Load", "%s of capacity: %s offered to %s; %s/s done %s",
+		percent(r.Load), count(offered, "job"), count(w.Concurrency, "slot"), figure(w.Rate), r.lately())
+	steering := map[admission.Signal]string{admission.Pressure: "; CPU pressure is ", admission.Use: "; CPU use is "}[w.Signal]
+	if steering != "" {
+		steering += percent(w.Level)
+	}
+	r.line("Running", "%d, with a limit of %d that can rise to %d%s", w.Running, w.Concurrency, w.MaxConcurrency, steering)
+	if w.Backlog != nil {
+		r.line("Queue", "%s", describeQueue(*backlog))
+	}
+	r.line("Attempts", "%d done, %d retried, %d failed and %d lost since the start", w.Attempts["done"], w.Attempts["retried"], w.Attempts["failed"], w.Attempts["lost"])
+	if len(w.Failures) > 0 {
+		f := w.Failures[0]
+		r.line("Failure", "job %d (%s), %v ago: %s", f.Job, f.Payload, max(0, r.Time.Sub(f.Time)).Round(time.Second), f.Error)
+	}
+}
+
+func describeQueue(q queue.Stats) string {
+	text := fmt.Sprintf("%s: %d ready, %d running, %d retrying, %d delayed, %d failed", q.Queue, q.Ready, q.Running, q.Retrying, q.Delayed, q.Failed)
+	if q.Paused {
+		text += " (paused)"
+	}
+	return text
+}
