@@ -242,6 +242,7 @@ func TestStatusOfAHubAndItsWorker(t *testing.T) {
 	hub.Signal(syscall.SIGTERM)
 	hub.Wait()
 	mentions(t, w.ask(0, "status"), "The hub does not answer")
+	w.Signal(syscall.SIGKILL) // it would wait for the hub to take its job back
 }
 
 func TestStatusOfARenderService(t *testing.T) {

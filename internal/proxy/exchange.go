@@ -36,7 +36,10 @@ type exchange struct {
 
 	outcome Outcome
 	status  int       // zero until there is a reply
-	arrived time.Time // only for the access log
+
+	// Only the access log keeps these.
+	arrived time.Time
+	queued  time.Duration
 }
 
 // forward relays the exchange through the flight's worker, and ends the flight.

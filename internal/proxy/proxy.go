@@ -164,7 +164,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	request := p.describe(r, &x.visit)
 	for attempt := 1; ; attempt++ {
-		flight, err := p.dispatcher.Acquire(r.Context(), request)
+		flight, err := p.acquire(x, request)
 		if errors.Is(err, dispatch.ErrRefused) {
 			x.closeIfUnread()
 			x.outcome = Refused

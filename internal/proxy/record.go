@@ -45,6 +45,15 @@ type records struct {
 	refused, rateLimited uint64
 }
 
+// acquire waits for a worker. For the access log it adds up the waits of all
+// attempts, with any for the first worker, which Flight.Waited leaves out.
+func (p *Proxy) acquire(x *exchange, request dispatch.Request) (*dispatch.Flight, error) {
+	if p.config.AccessLog {
+		defer func(began time.Time) { x.queued += time.Since(began) }(time.Now())
+	}
+	return p.dispatcher.Acquire(x.r.Context(), request)
+}
+
 func (p *Proxy) record(x *exchange) {
 	if x.outcome == Served && x.status >= http.StatusInternalServerError {
 		x.outcome = AppError
@@ -81,18 +90,18 @@ func (p *Proxy) summarise() {
 // logAccess leaves out the query, which often holds secrets.
 func (p *Proxy) logAccess(x *exchange) {
 	now := time.Now()
-	took := now.Sub(x.arrived)
 	line := slog.NewRecord(now, slog.LevelInfo, "request", 0)
 	line.AddAttrs(
 		slog.String("method", x.r.Method), slog.String("path", x.r.URL.EscapedPath()),
 		slog.Int("status", x.status), slog.String("outcome", x.outcome.String()),
 	)
 	if x.flight != nil {
-		line.AddAttrs(slog.Int("worker", x.backend.index), milliseconds("queue_ms", x.flight.Waited()))
-	} else if x.outcome == Left {
-		line.AddAttrs(milliseconds("queue_ms", took))
+		line.AddAttrs(slog.Int("worker", x.backend.index))
 	}
-	line.AddAttrs(milliseconds("total_ms", took), slog.String("caller", x.visit.Addr.String()), slog.String("standing", x.visit.Standing.String()))
+	line.AddAttrs(
+		milliseconds("queue_ms", x.queued), milliseconds("total_ms", now.Sub(x.arrived)),
+		slog.String("caller", x.visit.Addr.String()), slog.String("standing", x.visit.Standing.String()),
+	)
 	if id := traceID(x.r.Header.Get("Traceparent")); id != "" {
 		line.AddAttrs(slog.String("trace_id", id))
 	}

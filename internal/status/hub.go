@@ -57,7 +57,7 @@ func (m *Monitor) WatchHub(addr string, server *hub.Server, st *store.Store) {
 			}
 			queues, err := st.Queues(ctx)
 			if r.Hub.Queues = busiest(queues); err != nil {
-				r.Hub.StoreError = printable(err.Error())
+				r.Hub.StoreError = describeError(ctx, err)
 			}
 		},
 		ready: func(ctx context.Context) bool {

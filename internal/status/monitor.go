@@ -116,6 +116,14 @@ func (m *Monitor) Report(ctx context.Context) *Report {
 	return r
 }
 
+// describeError says why a question in Report failed.
+func describeError(ctx context.Context, err error) string {
+	if ctx.Err() != nil {
+		return "no reply within " + askTimeout.String()
+	}
+	return printable(err.Error())
+}
+
 func (m *Monitor) snapshot() *Report {
 	r := m.identity
 	r.Time = time.Now()

@@ -79,7 +79,7 @@ func (m *Monitor) WatchWorker(w *queue.Worker, accessLog *slog.Logger) {
 			if backlog, err := w.Client.Stats(ctx, w.Queue); err == nil {
 				r.Worker.Backlog = &backlog
 			} else {
-				r.Worker.HubError = printable(err.Error())
+				r.Worker.HubError = describeError(ctx, err)
 			}
 		},
 	})

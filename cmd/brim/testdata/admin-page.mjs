@@ -29,7 +29,7 @@ try {
 
   await page.emulateMedia({ colorScheme: "dark" });
   await page.setViewportSize({ width: 360, height: 700 });
-  await page.locator("svg line[x2^='2']").first().waitFor({ state: "attached" });
+  await page.locator("svg line[x2^='3']").first().waitFor({ state: "attached" }); // redrawn about 300 wide
   const overflows = await page.evaluate("document.documentElement.scrollWidth > innerWidth");
   if (picture) await page.screenshot({ path: `${picture} narrow.png`, fullPage: true });
 
