@@ -3,7 +3,7 @@ import { join } from "node:path";
 
 export default {
   // The one line that several workers need.
-  cacheHandler: join(import.meta.dirname, "cache/handler.cjs"),
+  cacheHandler: join(import.meta.dirname, "shared-cache/handler.cjs"),
 
   output: "standalone",
   outputFileTracingRoot: import.meta.dirname,

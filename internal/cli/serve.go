@@ -138,6 +138,7 @@ func (c *serveCmd) newServer(log *slog.Logger) (*server, error) {
 		Route: func(index int, addr string, pids func() []int) supervise.Route {
 			return s.proxy.Add(index, addr, pids)
 		},
+		Answered:      s.proxy.Answered,
 		Saturated:     s.proxy.Saturated,
 		Resized:       func(workers int) { s.proxy.SetMaxInflight(plan.MaxInflight(workers)) },
 		Memory:        group.Memory,

@@ -52,6 +52,7 @@ func contain(t *testing.T, limits cgroup.Limits, edit func(*supervise.Config)) *
 			c.addrs, c.events = append(c.addrs, addr), append(c.events, "+")
 			return c
 		},
+		Answered:  func() bool { return true },
 		Saturated: c.saturated.Load, HoldForMemory: c.holding.Store,
 		Resized: func(n int) { c.resized.Store(int64(n)) },
 		Memory: func() (cgroup.Memory, error) {

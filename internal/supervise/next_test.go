@@ -16,7 +16,7 @@ func buildNext(t *testing.T) (dir string) {
 	dir = brimtest.Path("examples", "next")
 	brimtest.NPMInstall(t, dir)
 	cmd := exec.Command("sh", "-c", `built=.next/standalone/server.js
-		[ -e $built ] && [ -z "$(find app cache pages *.*js* -newer $built)" ] || npm run build`)
+		[ -e $built ] && [ -z "$(find app pages shared-cache *.*js* -newer $built)" ] || npm run build`)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "NEXT_TELEMETRY_DISABLED=1")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)

@@ -31,6 +31,7 @@ func TestCrashedWorkerReturnsWithBackoff(t *testing.T) {
 
 func TestKeepsTryingOnceTheCommandHasWorked(t *testing.T) {
 	s := ready(t, 1, options{flags: "--health-path /healthz"})
+	s.ask()
 	s.setMode("broken")
 	<-s.background("/crash")
 	s.AwaitOutput("worker did not start", 4)
@@ -138,8 +139,8 @@ func TestReloadLetsRunningRequestsFinish(t *testing.T) {
 
 func TestFailedReloadKeepsTheOldWorkers(t *testing.T) {
 	t.Parallel()
-	s := ready(t, 2, options{mode: "first", flags: "--ready-path /ready"})
-	for i, mode := range []string{"broken", "late-failure"} {
+	s := ready(t, 2, options{mode: "first"})
+	for i, mode := range []string{"broken", "late-failure", "dies-soon"} {
 		s.setMode(mode)
 		s.Signal(syscall.SIGHUP)
 		s.AwaitOutput("reload failed", i+1)

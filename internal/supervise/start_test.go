@@ -91,13 +91,14 @@ func TestCommandThatNeverStarts(t *testing.T) {
 		options
 		want []string
 	}{
-		"throws":       {options{mode: "broken", flags: "--workers 2"}, []string{"(exit status 1)", "Its last output:", "  Error: broken release"}},
-		"not on PATH":  {options{command: []string{"nodd"}}, []string{"cannot run nodd", "is it installed"}},
-		"one word":     {options{command: []string{"node app.mjs"}}, []string{"brim uses no shell"}},
-		"not runnable": {options{command: []string{"./wsgi.py"}}, []string{"make it executable"}},
-		"no such file": {options{command: []string{"node", "nope.js"}}, []string{"installed and built"}},
-		"a daemon":     {options{command: []string{"sh", "-c", "printf detaching; sleep 60 &"}}, []string{"foreground", "  detaching"}},
-		"fixed port":   {options{command: []string{"node", "app.mjs", takenPort}}, []string{"port that is taken", "{port}"}},
+		"throws":               {options{mode: "broken", flags: "--workers 2"}, []string{"(exit status 1)", "Its last output:", "  Error: broken release"}},
+		"dies after listening": {options{mode: "dies-soon"}, []string{"each time just after it began to listen (exit status 1)", "  broken release"}},
+		"not on PATH":          {options{command: []string{"nodd"}}, []string{"cannot run nodd", "is it installed"}},
+		"one word":             {options{command: []string{"node app.mjs"}}, []string{"brim uses no shell"}},
+		"not runnable":         {options{command: []string{"./wsgi.py"}}, []string{"make it executable"}},
+		"no such file":         {options{command: []string{"node", "nope.js"}}, []string{"installed and built"}},
+		"a daemon":             {options{command: []string{"sh", "-c", "printf detaching; sleep 60 &"}}, []string{"foreground", "  detaching"}},
+		"fixed port":           {options{command: []string{"node", "app.mjs", takenPort}}, []string{"port that is taken", "{port}"}},
 		"never listens": {
 			options{flags: "--start-timeout 200ms", command: []string{"sleep", "60"}},
 			[]string{"worker 0 did not listen on port", "within 200ms; does it read $PORT?"},

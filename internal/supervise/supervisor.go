@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/brim/brim/cgroup"
@@ -30,6 +31,8 @@ type Config struct {
 
 	// Route starts sending requests to a ready worker.
 	Route func(index int, addr string, pids func() []int) Route
+	// Answered reports that some worker has answered a request.
+	Answered func() bool
 	// Saturated reports that requests are waiting for CPU.
 	Saturated func() bool
 	// Resized is told when the number of workers to keep has changed.
@@ -62,7 +65,8 @@ type Supervisor struct {
 	running  context.Context // ends when the workers are to stop; its cause is Run's result
 	halt     context.CancelCauseFunc
 	changing chan struct{} // held for a planned change
-	proven   chan struct{} // closed once the command has been seen to work
+	listened chan struct{} // closed once a worker has been ready
+	lasted   atomic.Bool   // a worker has stayed up for provenAfter
 	tasks    sync.WaitGroup
 
 	mu       sync.Mutex
@@ -76,7 +80,7 @@ func New(c Config) *Supervisor {
 	s := &Supervisor{
 		Config:   c,
 		changing: make(chan struct{}, 1),
-		proven:   make(chan struct{}),
+		listened: make(chan struct{}),
 		slots:    make([]*worker, c.Plan.Workers),
 		live:     map[int]*worker{},
 	}
@@ -117,8 +121,12 @@ func (s *Supervisor) Healthy() bool {
 	return slices.ContainsFunc(s.slots, func(w *worker) bool { return w != nil })
 }
 
-// bootTries is how often a command may fail before it has ever worked.
-const bootTries = 3
+// A command may fail bootTries times before it has ever worked, which is to
+// have answered a request or stayed up for provenAfter.
+const (
+	bootTries   = 3
+	provenAfter = 10 * time.Second
+)
 
 // boot starts all workers at once. If none comes up, only the first is tried
 // again, so that a broken command does not bury its own error message.
@@ -135,7 +143,7 @@ func (s *Supervisor) boot() {
 				return
 			}
 			select {
-			case <-s.proven:
+			case <-s.listened:
 				s.logStartFailure(index, err)
 				s.fill(index, 1)
 			case <-s.running.Done():
@@ -148,7 +156,7 @@ func (s *Supervisor) boot() {
 	if i := slices.IndexFunc(errs, lasting); i >= 0 {
 		err = errs[i]
 	}
-	for try := 1; !s.isProven(); try++ {
+	for try := 1; !s.hasListened(); try++ {
 		if try == bootTries || lasting(err) || !sleep(s.running, backoff(try+1)) {
 			s.halt(err)
 			return
@@ -163,9 +171,9 @@ func lasting(err error) bool {
 	return ok && e.lasting
 }
 
-func (s *Supervisor) isProven() bool {
+func (s *Supervisor) hasListened() bool {
 	select {
-	case <-s.proven:
+	case <-s.listened:
 		return true
 	default:
 		return false
@@ -235,9 +243,9 @@ func (s *Supervisor) installLocked(w *worker, failures int) (old *worker) {
 	}
 	w.route = s.Route(w.index, w.addr, w.proc.Pids)
 	old, s.slots[w.index] = s.slots[w.index], w
-	first := !s.isProven()
+	first := !s.hasListened()
 	if first {
-		close(s.proven)
+		close(s.listened)
 	}
 	s.tasks.Go(func() {
 		w.log.Info("worker is ready", "port", w.port, "took", time.Since(w.started).Round(time.Millisecond).String())
@@ -261,6 +269,7 @@ func remarkOnExposure(w *worker) {
 // watch waits for a worker to end or hang, and has its slot filled again.
 func (s *Supervisor) watch(w *worker, failures int) {
 	since := time.Now()
+	defer time.AfterFunc(provenAfter, func() { s.lasted.CompareAndSwap(false, w.life.Err() == nil) }).Stop()
 	hung := s.HangTimeout > 0 && w.awaitHang(s.HangTimeout)
 	if !hung {
 		<-w.life.Done()
@@ -275,6 +284,11 @@ func (s *Supervisor) watch(w *worker, failures int) {
 		failures = 0
 	}
 	failures++
+	// Many servers listen first and load the app after.
+	if !hung && failures >= bootTries && !s.lasted.Load() && !s.Answered() {
+		s.halt(w.exitError("each time just after it began to listen"))
+		return
+	}
 	if hung {
 		s.count(&s.counters.Hangs)
 		w.log.Error("worker stopped responding; replacing it", "hang_timeout", s.HangTimeout.String())

@@ -47,12 +47,15 @@ process.on("SIGTERM", () => {
 });
 
 server.listen(mode === "own-port" ? 0 : Number(process.argv[2] ?? process.env.PORT), mode === "ipv6" ? "::1" : process.env.HOST, () => {
-  if (mode === "late-failure") {
-    console.error("broken release");
-    process.exit(1);
-  }
+  if (mode === "late-failure") fail();
+  if (mode === "dies-soon") server.once("connection", (socket) => socket.on("close", fail));
   if (mode === "chatty") chat();
 });
+
+function fail() {
+  console.error("broken release");
+  process.exit(1);
+}
 
 /** Writes long lines in small pieces, to both streams at once. */
 async function chat() {
