@@ -122,20 +122,33 @@ func alive(pid int) bool {
 	return running
 }
 
+// hasMark reads a process's environment. That is empty in the middle of an
+// exec, so an empty one is believed only if it stays so beside a command line.
 func hasMark(pid int, mark string) bool {
-	// In the middle of an exec a process has neither environment nor command
-	// line. Nor has a kernel thread, whose group is 0.
-	for tries := 100; ; tries-- {
-		environ, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		if err != nil || len(environ) > 0 || tries == 0 || !alive(pid) || groupOf(pid) == 0 {
+	for tries, doubts := 100, 3; tries > 0 && doubts > 0; tries-- {
+		environ, err := readEnviron(pid)
+		if err != nil || len(environ) > 0 || !alive(pid) || groupOf(pid) == 0 { // 0 is the kernel's own threads
 			return bytes.Contains(environ, []byte(mark))
 		}
 		if args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); len(args) > 0 {
-			tries = 1
-		} else {
-			time.Sleep(time.Millisecond)
+			doubts--
 		}
+		time.Sleep(time.Millisecond)
 	}
+	return false
+}
+
+// readEnviron begins with one large read. os.ReadFile begins with a small one,
+// and an exec between two reads cuts the file short.
+func readEnviron(pid int) ([]byte, error) {
+	f, err := os.Open(fmt.Sprintf("/proc/%d/environ", pid))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	buf := bytes.NewBuffer(make([]byte, 0, 128<<10))
+	_, err = buf.ReadFrom(f)
+	return buf.Bytes(), err
 }
 
 func measure(pid int) (cpu time.Duration, memory int64) {

@@ -100,8 +100,8 @@ func listeners(pids []int) (addrs []netip.AddrPort) {
 			files = append(files, targets...)
 		}
 	}
-	v4, _ := proc.NetTCP()
-	v6, _ := proc.NetTCP6()
+	v4, _ := proc.NetTCP()  //nolint:staticcheck // netlink is faster, but this runs seldom
+	v6, _ := proc.NetTCP6() //nolint:staticcheck // as above
 	for _, socket := range append(v4, v6...) {
 		const listen = 10 // TCP_LISTEN
 		if socket.St == listen && slices.Contains(files, fmt.Sprintf("socket:[%d]", socket.Inode)) {

@@ -24,7 +24,7 @@ const (
 	inflightPerWorker = 16
 )
 
-// NoHeap, as an override, leaves the runtimes' heap settings alone.
+// NoHeap is the override that leaves the runtimes' heap settings alone.
 const NoHeap = -1
 
 // Overrides are the operator's own figures. Zero leaves one to the plan.
