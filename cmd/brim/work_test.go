@@ -160,9 +160,8 @@ func TestWorkRidesOutAHubRestart(t *testing.T) {
 
 func TestJobsYieldTheCPU(t *testing.T) {
 	f := newFleet(t, 1)
-	// The priority is set just after the process starts.
-	f.wantSuccess(f.work(`until [ "$(nice)" = 19 ]; do :; done`, "q", "--until-empty"))
-	f.want(1, queue.Done, "")
+	f.wantSuccess(f.work("nice", "q", "--until-empty"))
+	f.want(1, queue.Done, "19\n")
 }
 
 func TestWorkFromAFileResumesAfterAKill(t *testing.T) {

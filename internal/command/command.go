@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/brim/brim/internal/child"
@@ -23,6 +24,8 @@ const (
 	// causeBytes is how much of a failed job's standard error is kept.
 	causeBytes = 2 << 10
 )
+
+var findNice = sync.OnceValues(func() (string, error) { return exec.LookPath("nice") })
 
 // Command is a program to run once for each job. It gets the payload on
 // standard input, and its standard output is the job's output.
@@ -57,10 +60,16 @@ func (c *Command) Handle(ctx context.Context, t *queue.Task) error {
 		env = append(env, "TRACEPARENT="+t.Trace)
 	}
 	stderr := &tail{next: c.Stderr}
-	tree, err := child.Start(child.Config{
+	cfg := child.Config{
 		Args: c.Args, Env: env, Nice: c.Nice, Expendable: true,
 		Stdin: bytes.NewReader(t.Payload), Stdout: t, Stderr: stderr,
-	})
+	}
+	// A priority that is set after the start comes too late for a short job, so
+	// nice(1) sets it, in any image that has one.
+	if nice, err := findNice(); err == nil && c.Nice > 0 {
+		cfg.Args, cfg.Nice = append([]string{nice, "-n", strconv.Itoa(c.Nice)}, c.Args...), 0
+	}
+	tree, err := child.Start(cfg)
 	if err != nil {
 		return err
 	}
