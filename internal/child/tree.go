@@ -72,10 +72,12 @@ const killPatience = 5 * time.Second
 // killAll kills the groups and whatever list returns, until it returns nothing.
 func killAll(list func() []int, groups ...int) {
 	deadline := time.Now().Add(killPatience)
+	var dying []int // an exiting process loses its mark before it closes its files
 	for pause := 200 * time.Microsecond; ; pause = min(2*pause, 50*time.Millisecond) {
 		pids := listTwice(list)
 		signalAll(pids, syscall.SIGKILL, groups...)
-		if len(pids) == 0 || time.Now().After(deadline) {
+		dying = append(slices.DeleteFunc(dying, func(pid int) bool { return slices.Contains(pids, pid) || !alive(pid) }), pids...)
+		if len(dying) == 0 || time.Now().After(deadline) {
 			return
 		}
 		time.Sleep(pause)
