@@ -70,7 +70,7 @@ func TestChromium(t *testing.T) {
 				time.Sleep(500 * time.Millisecond) // a slow render, which the page's refresh must not cut off
 				d.Admit(w.Header(), &v, true)
 				if r.URL.Path != "/style.css" {
-					io.WriteString(w, `<!doctype html><link rel="icon" href="data:,"><link rel="stylesheet" href="/style.css"><h1 id="app">App</h1>`)
+					_, _ = io.WriteString(w, `<!doctype html><link rel="icon" href="data:,"><link rel="stylesheet" href="/style.css"><h1 id="app">App</h1>`)
 				}
 			}))
 			defer server.Close()

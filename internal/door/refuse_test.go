@@ -75,7 +75,7 @@ func TestPageReloadsItsOwnURL(t *testing.T) {
 }
 
 func TestOperatorsPage(t *testing.T) {
-	const custom = "<!doctype html><h1>Un momento, 100% pronto</h1>"
+	const custom = "<!doctype html><h1>Très bientôt, à 100%</h1>"
 	play(t, Config{Page: []byte(custom)}, func(s *scene) {
 		if w := s.newcomer().page().refuse(); !strings.HasPrefix(w.Body.String(), custom+"\n<meta http-equiv") {
 			s.Errorf("got %v\n%s", w.Header(), w.Body)
