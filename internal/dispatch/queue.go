@@ -26,12 +26,12 @@ var standings = [Standings]struct {
 	weight    float64       // its part of the CPU when others want it too
 	floodWait time.Duration // the longest wait in a flooded line
 }{
-	Ahead:       {64, 2 * time.Second},
-	Admitted:    {64, 2 * time.Second},
-	Proven:      {64, 2 * time.Second},
+	Ahead:       {128, 2 * time.Second},
+	Admitted:    {128, 2 * time.Second},
+	Proven:      {128, 2 * time.Second},
 	Returning:   {32, 750 * time.Millisecond},
 	Waited:      {16, 400 * time.Millisecond},
-	Plain:       {4, 750 * time.Millisecond},
+	Plain:       {6, 750 * time.Millisecond},
 	Unknown:     {1, 400 * time.Millisecond},
 	Speculative: {0.25, 400 * time.Millisecond},
 }
@@ -77,6 +77,11 @@ func (l *line) review(now time.Duration, cpus int) {
 // patience returns how long f, which is in the line, may wait.
 func (l *line) patience(f *Flight, maxWait time.Duration) time.Duration {
 	if !l.flooded {
+		// Ticket holders get a part of a contended route, so their line is slow to
+		// show as flooded. A refusal is what offers them the proof of work.
+		if s := f.request.Standing; (s == Returning || s == Waited) && f.since < f.route.contendedUntil {
+			return min(max(time.Second, 2*f.work), maxWait)
+		}
 		return maxWait
 	}
 	wait := max(standings[f.request.Standing].floodWait, 2*f.work)
