@@ -93,7 +93,7 @@ func writeJSON(w http.ResponseWriter, status int, value any) error {
 // readJSON decodes a request's body, if it has one, whatever its Content-Type.
 func readJSON(r *http.Request, into any) error {
 	body, err := readBody(r)
-	if err != nil || len(bytes.TrimSpace(body)) == 0 {
+	if body = bytes.TrimPrefix(body, []byte("\ufeff")); err != nil || len(bytes.TrimSpace(body)) == 0 {
 		return err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))

@@ -51,15 +51,19 @@ type committer struct {
 	stats   Stats
 
 	// These belong to the committer's goroutine.
-	memory  memory
-	failing bool
+	memory   memory
+	failing  bool
+	outdated time.Time // when a presumed group last proved wrong
 }
 
 // memory is what one group leaves for the next. A failure wipes it.
 type memory struct {
 	nextID, endID int64
-	// streams saves reading rows back when no other process can change them.
+	// streams saves reading rows back. Where hubs share the database it is only a guess.
 	streams map[string]*streamRow
+	// clock is what the database's said at clockRead.
+	clock     int64
+	clockRead time.Time
 }
 
 // commit runs op in the next group and returns when that is durable. bytes is
@@ -146,10 +150,14 @@ func (c *committer) snapshot() Stats {
 // settle commits a group, or as much of it as can be, and answers its callers.
 func (s *Store) settle(group []*request) {
 	started := time.Now()
-	sent, err := s.attempt(group)
+	sent, err := s.attempt(group, s.mayPresume(group))
+	if errors.Is(err, errOutdated) {
+		s.commits.outdated = time.Now()
+		sent, err = s.attempt(group, false)
+	}
 	if errors.Is(err, Unavailable) && !sent && time.Since(started) < groupTimeout {
 		// Most likely a connection that went stale, and nothing was written.
-		_, err = s.attempt(group)
+		_, err = s.attempt(group, false)
 	}
 	s.record(group, time.Since(started), err)
 	if err != nil && len(group) > 1 && !errors.Is(err, Unavailable) {
@@ -167,7 +175,7 @@ func (s *Store) settle(group []*request) {
 
 // attempt runs a group in one transaction. sent reports that it got as far as
 // asking the database to commit.
-func (s *Store) attempt(group []*request) (sent bool, err error) {
+func (s *Store) attempt(group []*request, presuming bool) (sent bool, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), groupTimeout)
 	defer cancel()
 	defer func() {
@@ -180,16 +188,15 @@ func (s *Store) attempt(group []*request) (sent bool, err error) {
 		}
 	}()
 
-	tx := &tx{ctx: ctx, store: s, memory: &s.commits.memory}
+	tx := &tx{ctx: ctx, store: s, memory: &s.commits.memory, presuming: presuming}
+	tx.streams.byName = make(map[string]*streamRow, len(group))
 	for _, r := range group {
 		r.op.plan(tx)
 	}
-	loads := append(tx.streamLoads(), tx.jobs.loads()...)
-	if tx.db, tx.now, err = s.engine.begin(ctx, tx.keys, loads); err != nil {
+	if err := tx.begin(); err != nil {
 		return false, err
 	}
 	defer tx.db.rollback(ctx)
-	tx.now += s.skew.Load()
 	tx.loadProducers()
 	for _, r := range group {
 		if tx.err == nil {

@@ -47,7 +47,8 @@ type query struct {
 type verb int
 
 const (
-	verbRemove verb = iota
+	verbExpect verb = iota
+	verbRemove
 	verbUpdate
 	verbUpsert
 	verbInsert
@@ -77,6 +78,11 @@ func upsert(table string, keys int, columns ...string) *shape {
 
 func remove(table string, keys ...string) *shape {
 	return newShape(verbRemove, table, len(keys), keys)
+}
+
+// expect writes nothing, but makes a presumed commit depend on the rows' being there.
+func expect(table string, keys ...string) *shape {
+	return newShape(verbExpect, table, len(keys), keys)
 }
 
 func newShape(verb verb, table string, keys int, columns []string) *shape {

@@ -20,7 +20,11 @@ type Follower struct {
 // pages after it. Close the Follower unless there is an error.
 func (s *Store) Follow(ctx context.Context, name string, from Offset) (*Follower, Page, error) {
 	f := &Follower{store: s, name: name, watch: s.watch(name), read: time.Now()}
-	page, err := s.Read(ctx, name, from)
+	read := f.readShared
+	if s.engine.shared() {
+		read = f.readAlone // Another hub may have acknowledged what this one has yet to hear of.
+	}
+	page, err := read(ctx, from)
 	if err != nil {
 		f.Close()
 		return nil, Page{}, err
@@ -36,12 +40,12 @@ func (f *Follower) Close() { f.watch.release() }
 // it returns an empty page.
 func (f *Follower) Next(ctx context.Context, timeout <-chan time.Time) (Page, error) {
 	for {
-		read := f.readShared
+		read := f.readAlone
 		if f.page.UpToDate() {
 			select {
 			case <-f.watch.changed:
+				read = f.readShared
 			case <-f.keepAlive():
-				read = f.readAlone
 			case <-timeout:
 				return f.emptyPage(), nil
 			case <-ctx.Done():
@@ -51,7 +55,7 @@ func (f *Follower) Next(ctx context.Context, timeout <-chan time.Time) (Page, er
 		previous := f.watch
 		f.watch, f.read = f.store.watch(f.name), time.Now()
 		previous.release()
-		page, err := read(ctx)
+		page, err := read(ctx, f.page.Next)
 		if err != nil {
 			return Page{}, err
 		}
@@ -89,17 +93,14 @@ func (f *Follower) took(page Page) {
 	}
 }
 
-func (f *Follower) readAlone(ctx context.Context) (Page, error) {
-	return f.store.Read(ctx, f.name, f.page.Next)
+func (f *Follower) readAlone(ctx context.Context, from Offset) (Page, error) {
+	return f.store.Read(ctx, f.name, from)
 }
 
-// readShared makes one read serve all the followers that a change has woken.
-func (f *Follower) readShared(ctx context.Context) (Page, error) {
-	if !f.page.UpToDate() {
-		return f.readAlone(ctx)
-	}
-	const maxReads, maxKept = 8, 64 << 10
-	shared, from := &f.watch.followed, f.page.Next
+// readShared makes one read serve all the followers at one offset.
+func (f *Follower) readShared(ctx context.Context, from Offset) (Page, error) {
+	const maxReads, maxKept = 16, 16 << 10
+	shared := &f.watch.followed
 	shared.mu.Lock()
 	read := shared.reads[from]
 	if read == nil {
@@ -116,7 +117,8 @@ func (f *Follower) readShared(ctx context.Context) (Page, error) {
 	}
 	shared.mu.Unlock()
 	page, err := read()
-	if err != nil || len(page.Data) > maxKept {
+	// A stream that expires changes with time alone, and must know of each read.
+	if err != nil || len(page.Data) > maxKept || !page.Stream.Deadline.IsZero() {
 		shared.mu.Lock()
 		delete(shared.reads, from)
 		shared.mu.Unlock()

@@ -12,6 +12,7 @@ import (
 // splitMessages turns a request's body into lines: one for each element of an
 // array, or one for any other value.
 func splitMessages(body []byte) ([]byte, error) {
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	var compact bytes.Buffer
 	compact.Grow(len(body) + 1)
 	if err := json.Compact(&compact, body); err != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -32,6 +31,10 @@ const (
 		set_config('synchronous_commit',
 			CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true),
 		set_config('idle_in_transaction_session_timeout', '3s', true)`
+	// plannerSQL, with its one argument, makes every statement go by an index. The
+	// planner would otherwise choose by how large a table was when last analysed.
+	plannerSQL = `SELECT set_config(name, 'off', %t)
+		FROM unnest('{enable_seqscan, enable_bitmapscan, enable_hashjoin, enable_mergejoin, jit}'::text[]) name`
 	// beginSQL names the level because queries after the locks need a fresh snapshot.
 	beginSQL = `BEGIN ISOLATION LEVEL READ COMMITTED`
 )
@@ -42,6 +45,7 @@ type postgresEngine struct {
 	name    string
 	writer  *pgxpool.Pool // apart, so that readers cannot starve the committer
 	readers *pgxpool.Pool
+	pooled  bool
 	id      string // marks this process's notifications
 	version int64
 	// statements holds the SQL for each list of shapes that a group has written.
@@ -54,7 +58,7 @@ func openPostgres(ctx context.Context, location string) (*postgresEngine, error)
 		return nil, err
 	}
 	e := &postgresEngine{name: describePostgres(config), id: newNotifierID(), statements: map[string]string{}}
-	if e.readers, e.writer, err = connectPostgres(ctx, config); err != nil {
+	if err := e.connect(ctx, config); err != nil {
 		return nil, fmt.Errorf("cannot reach the store %s: %w", e.name, err)
 	}
 	if err := pgx.BeginTxFunc(ctx, e.writer, pgx.TxOptions{BeginQuery: beginSQL}, func(t pgx.Tx) error { return e.migrate(ctx, t) }); err != nil {
@@ -94,27 +98,11 @@ func (e *postgresEngine) migrate(ctx context.Context, t pgx.Tx) error {
 }
 
 func (e *postgresEngine) begin(ctx context.Context, keys []string, queries []query) (transaction, int64, error) {
-	conn, err := e.writer.Acquire(ctx)
-	if err != nil {
-		return nil, 0, err
-	}
-	// Every hub takes its locks in the same order, so none can deadlock.
-	locks := make([]int32, len(keys))
-	for i, key := range keys {
-		locks[i] = int32(crc32.ChecksumIEEE([]byte(key)) % lockBuckets)
-	}
-	slices.Sort(locks)
 	var now, version int64
-	t := &postgresTx{e, conn}
-	err = t.read(ctx, append([]query{
-		{sql: beginSQL},
-		{sql: settingsSQL},
-		{
-			sql: `SELECT ` + clockSQL + `, version FROM brim.store,
-				(SELECT count(pg_advisory_xact_lock($1, k)) FROM unnest($2::int[]) k) locks WHERE locks.count >= 0`,
-			args: []any{int32(lockClass), slices.Compact(locks)}, dest: []any{&now, &version},
-		},
-	}, queries...))
+	t := &postgresTx{engine: e}
+	err := t.send(ctx, slices.Concat(e.opening(keys), []query{
+		{sql: `SELECT ` + clockSQL + `, version FROM brim.store`, dest: []any{&now, &version}},
+	}, queries))
 	if err == nil && version != e.version {
 		err = Errorf(Unavailable, "another hub has moved the store %s to schema version %d; upgrade this one", e.name, version)
 	}
@@ -123,6 +111,28 @@ func (e *postgresEngine) begin(ctx context.Context, keys []string, queries []que
 		return nil, 0, err
 	}
 	return t, now, nil
+}
+
+func (e *postgresEngine) presume(keys []string) transaction {
+	return &postgresTx{engine: e, unsent: e.opening(keys)}
+}
+
+// opening returns the statements that start a transaction and lock its keys.
+func (e *postgresEngine) opening(keys []string) []query {
+	locks := make([]int32, len(keys))
+	for i, key := range keys {
+		locks[i] = int32(crc32.ChecksumIEEE([]byte(key)) % lockBuckets)
+	}
+	// Every hub takes its locks in the same order, so none can deadlock.
+	slices.Sort(locks)
+	queries := []query{{sql: beginSQL}, {
+		sql:  settingsSQL + `, (SELECT count(pg_advisory_xact_lock($1, k)) FROM unnest($2::int[]) k)`,
+		args: []any{int32(lockClass), slices.Compact(locks)},
+	}}
+	if e.pooled {
+		queries = append(queries, query{sql: fmt.Sprintf(plannerSQL, true)})
+	}
+	return queries
 }
 
 func (e *postgresEngine) read(ctx context.Context, queries []query) error {
@@ -152,6 +162,10 @@ func runQueries(ctx context.Context, send func(context.Context, *pgx.Batch) pgx.
 	for _, q := range queries {
 		queued := batch.Queue(q.sql, q.args...)
 		if q.dest == nil {
+			// With nothing to scan, row says that the statement succeeded.
+			if q.row != nil {
+				queued.Exec(func(pgconn.CommandTag) error { q.row(); return nil })
+			}
 			continue
 		}
 		queued.Query(func(rows pgx.Rows) error {
@@ -200,103 +214,55 @@ func (e *postgresEngine) close() error {
 
 type postgresTx struct {
 	engine *postgresEngine
-	conn   *pgxpool.Conn
+	conn   *pgxpool.Conn // nil until something is sent
+	unsent []query       // the opening of a presumed transaction
 }
 
-func (t *postgresTx) read(ctx context.Context, queries []query) error {
-	_, err := runQueries(ctx, t.conn.SendBatch, queries)
+func (t *postgresTx) send(ctx context.Context, queries []query) (err error) {
+	if t.conn == nil {
+		if t.conn, err = t.engine.writer.Acquire(ctx); err != nil {
+			return err
+		}
+	}
+	_, err = runQueries(ctx, t.conn.SendBatch, queries)
 	return err
 }
 
+func (t *postgresTx) read(ctx context.Context, queries []query) error {
+	if t.unsent != nil {
+		return errOutdated
+	}
+	return t.send(ctx, queries)
+}
+
 func (t *postgresTx) commit(ctx context.Context, writes []rows, topics []string) error {
-	var batch pgx.Batch
+	queries, written := t.unsent, len(writes) == 0
 	if len(writes) > 0 {
-		batch.Queue(t.engine.statement(writes), columnsOf(writes)...)
+		queries = append(queries, query{sql: t.engine.statement(writes), args: columnsOf(writes), dest: []any{&written}})
 	}
 	committed := false
-	batch.Queue("COMMIT").Exec(func(pgconn.CommandTag) error { committed = true; return nil })
+	queries = append(queries, query{sql: "COMMIT", row: func() { committed = true }})
 	if len(topics) > 0 {
 		// Inside the transaction, this would hold a lock that all notifiers share
 		// until the sync had finished.
-		batch.Queue(`SELECT pg_notify('`+notifyChannel+`', $1)`, notification(t.engine.id, topics))
+		queries = append(queries, query{sql: `SELECT pg_notify('` + notifyChannel + `', $1)`, args: []any{notification(t.engine.id, topics)}})
 	}
-	if err := t.conn.SendBatch(ctx, &batch).Close(); !committed {
+	if err := t.send(ctx, queries); !committed {
 		return err
+	}
+	if !written {
+		return errOutdated
 	}
 	return nil
 }
 
 func (t *postgresTx) rollback(ctx context.Context) {
+	if t.conn == nil {
+		return
+	}
 	if conn := t.conn.Conn(); conn.PgConn().TxStatus() != 'I' {
 		// Closing does it too, and leaves a server that has become a standby.
 		_ = conn.Close(ctx)
 	}
 	t.conn.Release()
-}
-
-// statement returns one statement that makes all the writes. It takes each
-// column of each shape as an array.
-func (e *postgresEngine) statement(writes []rows) string {
-	var key strings.Builder
-	for _, w := range writes {
-		fmt.Fprintf(&key, "%p", w.shape)
-	}
-	if text, ok := e.statements[key.String()]; ok {
-		return text
-	}
-	steps, params := make([]string, len(writes)), 0
-	for i, w := range writes {
-		// Each step waits on the one before, or the order would be unspecified.
-		after := "true"
-		if i > 0 {
-			after = fmt.Sprintf("(SELECT count(*) FROM step%d) >= 0", i-1)
-		}
-		steps[i] = fmt.Sprintf("step%d AS (%s RETURNING 1)", i, postgresStep(w.shape, params, after))
-		params += len(w.shape.columns)
-	}
-	text := fmt.Sprintf("WITH %s SELECT count(*) FROM step%d", strings.Join(steps, ",\n"), len(steps)-1)
-	e.statements[key.String()] = text
-	return text
-}
-
-func postgresStep(s *shape, params int, after string) string {
-	types := map[string]string{"": "bigint", "text": "text", "bytes": "bytea"}
-	names := strings.Join(s.columns, ", ")
-	given := "unnest(" + s.each(0, len(s.columns), ", ", func(i int, _ string) string {
-		return fmt.Sprintf("$%d::%s[]", params+i+1, types[s.types[i]])
-	}) + ") AS given(" + names + ")"
-	match := " WHERE " + after + " AND " + s.each(0, s.keys, " AND ", func(_ int, c string) string { return "t." + c + " = given." + c })
-	switch s.verb {
-	case verbRemove:
-		return "DELETE FROM brim." + s.table + " t USING " + given + match
-	case verbUpdate:
-		set := s.each(s.keys, len(s.columns), ", ", func(_ int, c string) string { return c + " = given." + c })
-		return "UPDATE brim." + s.table + " t SET " + set + " FROM " + given + match
-	}
-	return "INSERT INTO brim." + s.table + " (" + names + ") SELECT * FROM " + given + " WHERE " + after + s.onConflict()
-}
-
-func columnsOf(writes []rows) (arrays []any) {
-	for _, w := range writes {
-		for i, kind := range w.shape.types {
-			switch kind {
-			case "text":
-				arrays = append(arrays, column[string](w, i))
-			case "bytes":
-				arrays = append(arrays, column[[]byte](w, i))
-			default:
-				arrays = append(arrays, column[int64](w, i))
-			}
-		}
-	}
-	return arrays
-}
-
-func column[T any](w rows, index int) []T {
-	width := len(w.shape.columns)
-	values := make([]T, len(w.values)/width)
-	for i := range values {
-		values[i] = w.values[i*width+index].(T)
-	}
-	return values
 }

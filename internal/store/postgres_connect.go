@@ -84,36 +84,32 @@ func isPooled(ctx context.Context, conn *pgx.Conn) (bool, error) {
 	return pid != conn.PgConn().PID(), err
 }
 
-// connectPostgres keeps prepared statements and settings in a session only if
-// the session is its own.
-func connectPostgres(ctx context.Context, config *pgxpool.Config) (readers, writer *pgxpool.Pool, err error) {
+// connect keeps prepared statements and settings in a session only if the
+// session is its own.
+func (e *postgresEngine) connect(ctx context.Context, config *pgxpool.Config) error {
 	probe, err := pgx.ConnectConfig(ctx, config.ConnConfig)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	defer probe.Close(ctx)
-	pooled, err := isPooled(ctx, probe)
-	if err != nil {
-		return nil, nil, err
+	if e.pooled, err = isPooled(ctx, probe); err != nil {
+		return err
 	}
-	if !pooled {
+	if !e.pooled {
 		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement
 		config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-			// Every statement goes by an index. Left to itself, the planner would keep a
-			// plan that suited a table while it was empty.
-			_, err := conn.Exec(ctx, `SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
-				SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off`)
+			_, err := conn.Exec(ctx, "SET plan_cache_mode = force_generic_plan; "+fmt.Sprintf(plannerSQL, false))
 			return err
 		}
 	}
 	ctx = context.WithoutCancel(ctx)
-	if readers, err = pgxpool.NewWithConfig(ctx, config); err != nil {
-		return nil, nil, err
+	if e.readers, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+		return err
 	}
 	one := config.Copy()
 	one.MaxConns, one.MinConns, one.MinIdleConns = 1, 0, 0
-	if writer, err = pgxpool.NewWithConfig(ctx, one); err != nil {
-		readers.Close()
+	if e.writer, err = pgxpool.NewWithConfig(ctx, one); err != nil {
+		e.readers.Close()
 	}
-	return readers, writer, err
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -264,4 +265,39 @@ func TestPasswordsAreNeverShown(t *testing.T) {
 	if shown := log.String() + s.String(); strings.Contains(shown, "hunter") || strings.Contains(shown, pgtest.Password) {
 		t.Errorf("a password is in %s", shown)
 	}
+}
+
+// A hub that goes by what it remembers must notice every kind of change by another.
+func TestARememberedStreamIsChecked(t *testing.T) {
+	eachSharedLocation(t, func(t *testing.T, url string) {
+		s, other := openAt(t, url), openAt(t, url)
+		for name, c := range map[string]struct {
+			change func(name string) error
+			want   error
+			text   string
+		}{
+			"unchanged": {func(string) error { return nil }, nil, "ac"},
+			"appended":  {func(name string) error { _, err := appendText(other, name, "b", Producer{}); return err }, nil, "abc"},
+			"closed": {func(name string) error {
+				_, err := other.Append(t.Context(), Append{Stream: name, Close: true})
+				return err
+			}, Conflict, "a"},
+			"replaced": {func(name string) error {
+				defer createText(t, other, name, "b")
+				return other.Delete(t.Context(), name)
+			}, nil, "bc"},
+		} {
+			createText(t, s, name, "a")
+			noError(t, c.change(name))
+			// The committer is idle, and a slow machine must not make it cautious.
+			s.commits.memory.clockRead, s.commits.outdated = time.Now().Add(time.Minute), time.Time{}
+			if _, err := appendText(s, name, "c", Producer{}); !errors.Is(err, c.want) {
+				t.Errorf("%s: got %v, want %v", name, err, c.want)
+			}
+			if noticed := !s.commits.outdated.IsZero(); noticed != (name != "unchanged") {
+				t.Errorf("%s: noticed a change: %t", name, noticed)
+			}
+			wantText(t, other, name, c.text)
+		}
+	})
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,20 +35,20 @@ type sqliteEngine struct {
 
 	writing sync.Mutex // held from begin to the end of the transaction
 	writer  *sqliteDB
-	shapes  map[*shape]string
+	shapes  map[*shape]driver.Stmt
 }
 
 func openSQLite(ctx context.Context, dir string) (_ *sqliteEngine, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	e := &sqliteEngine{dir: dir, shapes: map[*shape]string{}}
+	e := &sqliteEngine{dir: dir, shapes: map[*shape]driver.Stmt{}}
 	if e.lock, err = lockDir(dir); err != nil {
 		return nil, err
 	}
 	_, _ = sqlite.Fdatasync(true) // macOS has none, and uses the fullfsync pragma.
 	e.writer = newSQLiteDB(dir, 1, "auto_vacuum(incremental)", "synchronous(full)", "fullfsync(on)",
-		"cache_size(-65536)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)", "temp_store(memory)",
+		"cache_size(-65536)", "wal_autocheckpoint(2000)", "journal_size_limit(16777216)", "temp_store(memory)",
 		"busy_timeout(200)") // It waits only to truncate the log, which a backup may hold for long.
 	e.readers = newSQLiteDB(dir, sqliteReaders, "query_only(on)", "busy_timeout(5000)")
 	if err := e.migrate(ctx); err != nil {
@@ -56,6 +57,11 @@ func openSQLite(ctx context.Context, dir string) (_ *sqliteEngine, err error) {
 			err = fmt.Errorf("cannot open the store %s: %w", dir, err)
 		}
 		return nil, err
+	}
+	// A hub that was killed may have left a commit written but not synced, and a
+	// checkpoint syncs the log first. The rest of it may fail, on a full disk.
+	if err := e.maintain("PRAGMA wal_checkpoint"); err != nil && e.classify(err) != Full {
+		return nil, errors.Join(fmt.Errorf("cannot sync the store %s: %w", dir, err), e.close())
 	}
 	return e, nil
 }
@@ -85,6 +91,7 @@ func lockDir(dir string) (*os.File, error) {
 	db, err := os.OpenFile(filepath.Join(dir, sqliteFile), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
 		db.Close()
+		_ = syncDir(filepath.Dir(dir)) // It may not be ours to read.
 	}
 	return lock, nil
 }
@@ -173,6 +180,10 @@ func (e *sqliteEngine) classify(err error) Kind {
 }
 
 func (e *sqliteEngine) close() error {
+	for _, statement := range e.shapes {
+		_ = statement.Close()
+	}
+	clear(e.shapes)
 	return errors.Join(e.readers.Close(), e.writer.Close(), e.lock.Close())
 }
 
@@ -188,18 +199,42 @@ func (t *sqliteTx) read(_ context.Context, queries []query) error {
 func (t *sqliteTx) commit(_ context.Context, writes []rows, _ []string) error {
 	e := t.engine
 	for _, w := range writes {
-		if e.shapes[w.shape] == "" {
-			e.shapes[w.shape] = sqliteStatement(w.shape)
-		}
-		for row := range slices.Chunk(w.values, len(w.shape.columns)) {
-			if err := e.writer.exec(e.shapes[w.shape], row...); err != nil {
-				return err
-			}
+		if err := e.write(w); err != nil {
+			return err
 		}
 	}
 	err := e.writer.exec("COMMIT")
 	t.committed = err == nil
 	return err
+}
+
+// write goes straight to the driver, since database/sql would add half as much
+// again to the cost of each row.
+func (e *sqliteEngine) write(w rows) error {
+	conn, err := e.writer.Conn(context.Background())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return conn.Raw(func(raw any) error {
+		statement := e.shapes[w.shape]
+		if statement == nil {
+			if statement, err = raw.(driver.Conn).Prepare(sqliteStatement(w.shape)); err != nil {
+				return err
+			}
+			e.shapes[w.shape] = statement
+		}
+		args := make([]driver.NamedValue, len(w.shape.columns))
+		for row := range slices.Chunk(w.values, len(args)) {
+			for i, value := range row {
+				args[i] = driver.NamedValue{Ordinal: i + 1, Value: value}
+			}
+			if _, err := statement.(driver.StmtExecContext).ExecContext(context.Background(), args); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (t *sqliteTx) rollback(context.Context) {

@@ -122,6 +122,7 @@ type streamRow struct {
 	lineage     []byte // its ancestors
 	forks       int64  // how many streams have this one as their source
 	deadline    int64  // Unix milliseconds, or 0
+	version     int64  // counts the writes to this row
 	state       int64
 	tail        int64
 	writerSeq   []byte
@@ -133,7 +134,7 @@ type streamRow struct {
 }
 
 const streamColumns = `id, name, content_type, created_at, ttl, expires_at, source, lineage, forks, deadline,
-	state, tail, writer_seq, producer, producer_epoch, producer_seq, cuts, recent`
+	version, state, tail, writer_seq, producer, producer_epoch, producer_seq, cuts, recent`
 
 // selectStreams returns a query that passes each stream that matches to found.
 func selectStreams(where string, found func(*streamRow), args ...any) query {
@@ -141,8 +142,8 @@ func selectStreams(where string, found func(*streamRow), args ...any) query {
 	return query{
 		sql:  "SELECT " + streamColumns + " FROM brim.streams WHERE " + where,
 		args: args,
-		dest: []any{&r.id, &r.name, &r.contentType, &r.createdAt, &r.ttl, &r.expiresAt, &r.source, &r.lineage, &r.forks,
-			&r.deadline, &r.state, &r.tail, &r.writerSeq, &r.producer.ID, &r.producer.Epoch, &r.producer.Seq, &r.cuts, &r.recent},
+		dest: []any{&r.id, &r.name, &r.contentType, &r.createdAt, &r.ttl, &r.expiresAt, &r.source, &r.lineage, &r.forks, &r.deadline,
+			&r.version, &r.state, &r.tail, &r.writerSeq, &r.producer.ID, &r.producer.Epoch, &r.producer.Seq, &r.cuts, &r.recent},
 		row: func() { found(new(*r)) },
 	}
 }

@@ -42,7 +42,7 @@ func TestJSONPagesHoldWholeMessages(t *testing.T) {
 }
 
 func FuzzSplitMessages(f *testing.F) {
-	for _, seed := range []string{`1`, `[]`, ` [ ] `, `[[]]`, `["a,\"]\\",{"b":[1,2]},3]`, "{\n\"a\": \"\\n\"}", `[1,]`, "\"\xff\""} {
+	for _, seed := range []string{`1`, `[]`, ` [ ] `, `[[]]`, `["a,\"]\\",{"b":[1,2]},3]`, "{\n\"a\": \"\\n\"}", `[1,]`, "\ufeff[1]", "\"\xff\""} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
@@ -51,7 +51,7 @@ func FuzzSplitMessages(f *testing.F) {
 			return
 		}
 		var compact bytes.Buffer
-		noError(t, json.Compact(&compact, body))
+		noError(t, json.Compact(&compact, bytes.TrimPrefix(body, []byte("\ufeff"))))
 		want := []json.RawMessage{compact.Bytes()}
 		if compact.Bytes()[0] == '[' {
 			want = nil

@@ -3,7 +3,7 @@ package store
 const (
 	// maxRecent is how many bytes a stream's row holds before they move to a
 	// chunk. More would mean fewer chunks, but more to rewrite on each append.
-	maxRecent = 1024
+	maxRecent = 512
 	// maxChunk bounds what a read fetches beyond what it returns.
 	maxChunk = 64 << 10
 	// maxRemembered bounds the rows that the committer keeps between groups.
@@ -24,12 +24,13 @@ const (
 var (
 	insertStream = insert("streams", "id", "name:text", "content_type:text", "created_at", "ttl", "expires_at:text",
 		"source:text", "lineage:bytes", "forks", "deadline",
-		"state", "tail", "writer_seq:bytes", "producer:text", "producer_epoch", "producer_seq", "cuts:bytes", "recent:bytes")
+		"version", "state", "tail", "writer_seq:bytes", "producer:text", "producer_epoch", "producer_seq", "cuts:bytes", "recent:bytes")
 	updateStream = update("streams", 1, "id", "forks", "deadline",
-		"state", "tail", "writer_seq:bytes", "producer:text", "producer_epoch", "producer_seq", "cuts:bytes", "recent:bytes")
+		"version", "state", "tail", "writer_seq:bytes", "producer:text", "producer_epoch", "producer_seq", "cuts:bytes", "recent:bytes")
 	// updateTail touches no indexed column.
 	updateTail = update("streams", 1, "id",
-		"state", "tail", "writer_seq:bytes", "producer:text", "producer_epoch", "producer_seq", "cuts:bytes", "recent:bytes")
+		"version", "state", "tail", "writer_seq:bytes", "producer:text", "producer_epoch", "producer_seq", "cuts:bytes", "recent:bytes")
+	expectStream   = expect("streams", "id", "version")
 	removeStream   = remove("streams", "id")
 	insertChunk    = insert("chunks", "stream", "stop", "cuts:bytes", "data:bytes")
 	upsertProducer = upsert("producers", 2, "stream", "id:text", "epoch", "seq")
@@ -67,18 +68,15 @@ func (tx *tx) wantStream(name string) {
 	if !isOutput(name) && tx.store.engine.shared() {
 		tx.lock(name)
 	}
-	if tx.remember(name) == nil {
+	var r *streamRow
+	if tx.presuming || !tx.store.engine.shared() {
+		r = tx.memory.streams[name]
+	}
+	if tx.streams.byName[name] = r; r == nil {
 		tx.streams.unread = append(tx.streams.unread, name)
+	} else if tx.presuming {
+		tx.write(expectStream, r.id, r.version)
 	}
-}
-
-func (tx *tx) remember(name string) *streamRow {
-	if tx.streams.byName == nil {
-		tx.streams.byName = map[string]*streamRow{}
-	}
-	r := tx.memory.streams[name]
-	tx.streams.byName[name] = r
-	return r
 }
 
 // streamLoads returns the query for the streams that are wanted and unread.
@@ -106,19 +104,17 @@ func (tx *tx) stream(name string) *streamRow {
 
 // loadProducers reads the wanted producers that are not in their stream's row.
 func (tx *tx) loadProducers() {
-	missing := map[*streamRow][]string{}
-	for _, want := range tx.streams.wantedProducers {
-		if r := tx.streams.byName[want.stream]; r != nil && r.producer.ID != "" && r.producer.ID != want.id {
-			missing[r] = append(missing[r], want.id)
-		}
-	}
 	tx.streams.producers = map[producerKey]storedProducer{}
 	var queries []query
-	for r, ids := range missing {
-		var p Producer
+	for _, want := range tx.streams.wantedProducers {
+		r := tx.streams.byName[want.stream]
+		if r == nil || r.producer.ID == "" || r.producer.ID == want.id {
+			continue
+		}
+		p := Producer{ID: want.id}
 		queries = append(queries, query{
-			sql:  `SELECT id, epoch, seq FROM brim.producers WHERE stream = $1 AND id = ANY($2)`,
-			args: []any{r.id, ids}, dest: []any{&p.ID, &p.Epoch, &p.Seq},
+			sql:  `SELECT epoch, seq FROM brim.producers WHERE stream = $1 AND id = $2`,
+			args: []any{r.id, p.ID}, dest: []any{&p.Epoch, &p.Seq},
 			row: func() { tx.streams.producers[producerKey{r, p.ID}] = storedProducer{Producer: p} },
 		})
 	}
@@ -192,15 +188,12 @@ func (tx *tx) flushStreams() {
 		tx.flushStream(r)
 		r.change = 0
 	}
-	if tx.store.engine.shared() {
-		return
-	}
 	m := tx.memory
 	if m.streams == nil || len(m.streams) > maxRemembered {
 		m.streams = map[string]*streamRow{}
 	}
 	for name, r := range tx.streams.byName {
-		if r == nil {
+		if r == nil || r.state != streamOpen {
 			delete(m.streams, name)
 		} else {
 			m.streams[name] = r
@@ -224,15 +217,16 @@ func (tx *tx) flushStream(r *streamRow) {
 	if len(r.recent) > maxRecent || r.change&forked != 0 {
 		tx.spill(r)
 	}
+	r.version++
 	p := r.producer
 	switch {
 	case r.change&created != 0:
 		tx.write(insertStream, r.id, r.name, r.contentType, r.createdAt, r.ttl, r.expiresAt, r.source, r.lineage,
-			r.forks, r.deadline, r.state, r.tail, r.writerSeq, p.ID, p.Epoch, p.Seq, r.cuts, r.recent)
+			r.forks, r.deadline, r.version, r.state, r.tail, r.writerSeq, p.ID, p.Epoch, p.Seq, r.cuts, r.recent)
 	case r.change&changedLife != 0:
-		tx.write(updateStream, r.id, r.forks, r.deadline, r.state, r.tail, r.writerSeq, p.ID, p.Epoch, p.Seq, r.cuts, r.recent)
+		tx.write(updateStream, r.id, r.forks, r.deadline, r.version, r.state, r.tail, r.writerSeq, p.ID, p.Epoch, p.Seq, r.cuts, r.recent)
 	default:
-		tx.write(updateTail, r.id, r.state, r.tail, r.writerSeq, p.ID, p.Epoch, p.Seq, r.cuts, r.recent)
+		tx.write(updateTail, r.id, r.version, r.state, r.tail, r.writerSeq, p.ID, p.Epoch, p.Seq, r.cuts, r.recent)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 )
 
 // tx is one group's unit of work. Rows are read once, changed in memory, and
@@ -13,6 +14,9 @@ type tx struct {
 	now     int64
 	streams streamTx
 	jobs    jobTx
+
+	// presuming means that the group goes by remembered rows; see presume.go.
+	presuming bool
 
 	ctx    context.Context
 	store  *Store
@@ -29,6 +33,19 @@ func (tx *tx) lock(key string) { tx.keys = append(tx.keys, key) }
 
 // lockQueue covers a queue, its jobs and their output streams.
 func (tx *tx) lockQueue(queue string) { tx.lock(OutputPrefix + queue) }
+
+// begin takes the locks and reads the rows that the plans asked for.
+func (tx *tx) begin() (err error) {
+	m := tx.memory
+	if tx.presuming {
+		tx.db, tx.now = tx.store.engine.(presumer).presume(tx.keys), m.now()
+	} else {
+		tx.db, tx.now, err = tx.store.engine.begin(tx.ctx, tx.keys, append(tx.streamLoads(), tx.jobs.loads()...))
+		m.clock, m.clockRead = tx.now, time.Now()
+	}
+	tx.now += tx.store.skew.Load()
+	return err
+}
 
 // read runs queries in one round trip. A failure fails the group, whether or
 // not the caller passes it on.

@@ -18,6 +18,7 @@ CREATE TABLE brim.streams (
   lineage        bytea NOT NULL,
   forks          bigint NOT NULL,
   deadline       bigint NOT NULL,
+  version        bigint NOT NULL,
   state          bigint NOT NULL,
   tail           bigint NOT NULL,
   writer_seq     bytea NOT NULL,

@@ -17,6 +17,7 @@ CREATE TABLE streams (
   lineage        BLOB NOT NULL,
   forks          INTEGER NOT NULL,
   deadline       INTEGER NOT NULL,
+  version        INTEGER NOT NULL,
   state          INTEGER NOT NULL,
   tail           INTEGER NOT NULL,
   writer_seq     BLOB NOT NULL,

@@ -1,0 +1,82 @@
+package store
+
+import (
+	"fmt"
+	"strings"
+)
+
+// statement returns one statement that makes all the writes. It takes each
+// column of each shape as an array, and says whether the expected rows were there.
+func (e *postgresEngine) statement(writes []rows) string {
+	var key strings.Builder
+	for _, w := range writes {
+		fmt.Fprintf(&key, "%p", w.shape)
+	}
+	if text, ok := e.statements[key.String()]; ok {
+		return text
+	}
+	steps, params := make([]string, len(writes)), 0
+	expected, after := "true", "true"
+	for i, w := range writes {
+		steps[i] = fmt.Sprintf("step%d AS (%s)", i, postgresStep(w.shape, params, after))
+		// Each step waits on the one before, or the order would be unspecified.
+		count := fmt.Sprintf("(SELECT count(*) FROM step%d)", i)
+		if w.shape.verb == verbExpect {
+			expected += fmt.Sprintf(" AND %s = cardinality($%d::bigint[])", count, params+1)
+			after = expected
+		} else {
+			after = expected + " AND " + count + " >= 0"
+		}
+		params += len(w.shape.columns)
+	}
+	text := "WITH " + strings.Join(steps, ",\n") + " SELECT " + after
+	e.statements[key.String()] = text
+	return text
+}
+
+func postgresStep(s *shape, params int, after string) string {
+	types := map[string]string{"": "bigint", "text": "text", "bytes": "bytea"}
+	names := strings.Join(s.columns, ", ")
+	given := "unnest(" + s.each(0, len(s.columns), ", ", func(i int, _ string) string {
+		return fmt.Sprintf("$%d::%s[]", params+i+1, types[s.types[i]])
+	}) + ") AS given(" + names + ")"
+	// Each row is looked up on its own. A plain join, planned while the table was
+	// small, would go on reading all of it.
+	found := given + ", LATERAL (SELECT ctid FROM brim." + s.table + " WHERE " +
+		s.each(0, s.keys, " AND ", func(_ int, c string) string { return c + " = given." + c }) + " LIMIT 1) found WHERE " + after
+	switch s.verb {
+	case verbExpect:
+		return "SELECT FROM " + found
+	case verbRemove:
+		return "DELETE FROM brim." + s.table + " t USING " + found + " AND t.ctid = found.ctid RETURNING 1"
+	case verbUpdate:
+		set := s.each(s.keys, len(s.columns), ", ", func(_ int, c string) string { return c + " = given." + c })
+		return "UPDATE brim." + s.table + " t SET " + set + " FROM " + found + " AND t.ctid = found.ctid RETURNING 1"
+	}
+	return "INSERT INTO brim." + s.table + " (" + names + ") SELECT * FROM " + given + " WHERE " + after + s.onConflict() + " RETURNING 1"
+}
+
+func columnsOf(writes []rows) (arrays []any) {
+	for _, w := range writes {
+		for i, kind := range w.shape.types {
+			switch kind {
+			case "text":
+				arrays = append(arrays, column[string](w, i))
+			case "bytes":
+				arrays = append(arrays, column[[]byte](w, i))
+			default:
+				arrays = append(arrays, column[int64](w, i))
+			}
+		}
+	}
+	return arrays
+}
+
+func column[T any](w rows, index int) []T {
+	width := len(w.shape.columns)
+	values := make([]T, len(w.values)/width)
+	for i := range values {
+		values[i] = w.values[i*width+index].(T)
+	}
+	return values
+}
