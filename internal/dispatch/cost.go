@@ -102,9 +102,15 @@ func (w *Worker) record(f *Flight, abandoned bool) {
 	win.replyCPU, win.partial = w.cpu, win.partial || abandoned
 	used := w.cpu - win.startCPU
 	win.sound = straight || w.flights.back.owner.begun || used > time.Second
-	if w.flights.len == 1 && (used >= heavyCost || !f.route.cost.learned()) {
-		win.close()
+	guessed := !f.route.cost.learned()
+	switch {
+	case w.flights.len == 1 && (used >= heavyCost || guessed): // nothing else is inside
+	case used >= 8*max(w.open-f.cost, heavyCost): // what is cannot have added much
+	case used < heavyCost && guessed && w.resting: // whatever ran, it was light
+	default:
+		return
 	}
+	win.close()
 }
 
 func (w *Worker) begunUpTo(l *link[Flight]) {

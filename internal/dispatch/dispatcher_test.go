@@ -18,7 +18,7 @@ func TestDispatcherWakesItselfOnlyWhileRequestsWait(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		atLeast(t, "wait", second.Waited(), (pageGuess-lead)/2)
+		atLeast(t, "wait", second.Waited(), pageGuess-lead)
 		atMost(t, "wait", second.Waited(), pageGuess+slowTick)
 		d.Finish(first, Served)
 		d.Finish(second, Served)

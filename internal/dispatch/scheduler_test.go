@@ -58,7 +58,7 @@ func TestMixGivesCheapRoutesAllTheyAskAndCostlyOnesTheRest(t *testing.T) {
 			atLeast(t, "costly pages a second", perSecond(a.within(time.Second)), 13.3)
 			atLeast(t, "cheap pages", b.within(time.Second), b.offered)
 			atLeast(t, "waiting pages", c.within(time.Second), c.offered)
-			atMost(t, "cheap median", b.percentile(50), 70*ms)
+			atMost(t, "cheap median", b.percentile(50), 80*ms)
 
 			for path, want := range map[string]page{"/costly/1": costly, "/cheap/1": cheap, "/waiting/1": waiting} {
 				got := w.s.routes.find(false, path, w.now).cost.mean

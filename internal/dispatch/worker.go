@@ -143,9 +143,6 @@ func (w *Worker) look(now time.Duration, mayBeBusy bool) {
 	resting := idle || !mayBeBusy || w.meter.Running() < w.width.proven
 
 	if resting || w.resting {
-		if resting && w.resting {
-			elapsed *= 2 // it has sat idle throughout, so more should be on its way
-		}
 		w.clock += elapsed
 		w.deferred = min(w.deferred+max(min(elapsed*busy, booked)-used, 0), w.open)
 		w.unanswered += used
