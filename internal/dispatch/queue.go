@@ -107,7 +107,7 @@ func (q *queue) add(f *Flight, now time.Duration) *share {
 		class = 1
 	}
 	if cost.learned() {
-		f.work = cost.mean
+		f.work = cost.mean()
 	}
 	l := &q.lines[class][standing]
 	if l.flights.len == 0 {

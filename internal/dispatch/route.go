@@ -130,7 +130,7 @@ func (t *routes) child(parent *route, key string, now time.Duration) *route {
 		if key == anyFile {
 			r.cost = newEstimate(fileGuess)
 		} else if sibling := parent.children[anySegment]; sibling != nil {
-			r.cost = newEstimate(sibling.cost.mean)
+			r.cost = newEstimate(sibling.cost.mean())
 		}
 		if parent.children == nil {
 			parent.children = map[string]*route{}

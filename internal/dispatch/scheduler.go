@@ -26,6 +26,7 @@ type scheduler struct {
 	routes  *routes
 	queue   queue
 	ceiling ceiling
+	costs   costs
 	workers []*Worker
 
 	opened        bool // a worker has been ready
@@ -51,6 +52,7 @@ func (s *scheduler) addWorker(w *Worker, now time.Duration) {
 		})
 	}
 	s.opened = true
+	w.window.costs = &s.costs
 	s.workers = append(s.workers, w)
 	s.advance(now)
 }
@@ -188,7 +190,7 @@ func (s *scheduler) startNext(now time.Duration) bool {
 	if f == nil {
 		return false
 	}
-	f.leaf.charge(f.route.cost.mean)
+	f.leaf.charge(f.route.cost.mean())
 	s.queue.remove(f)
 	s.start(f, s.place(f, now), now)
 	return true
@@ -247,7 +249,7 @@ func (s *scheduler) home(affinity uint64, now time.Duration) *Worker {
 }
 
 func (s *scheduler) start(f *Flight, w *Worker, now time.Duration) {
-	f.state, f.worker, f.cost = running, w, f.route.cost.mean
+	f.state, f.worker, f.cost = running, w, f.route.cost.mean()
 	f.waited, f.since, f.contended = now-f.since, now, now < f.route.contendedUntil
 	s.ceiling.take(f)
 	w.start(f, now)

@@ -61,7 +61,7 @@ func TestMixGivesCheapRoutesAllTheyAskAndCostlyOnesTheRest(t *testing.T) {
 			atMost(t, "cheap median", b.percentile(50), 80*ms)
 
 			for path, want := range map[string]page{"/costly/1": costly, "/cheap/1": cheap, "/waiting/1": waiting} {
-				got := w.s.routes.find(false, path, w.now).cost.mean
+				got := w.s.routes.find(false, path, w.now).cost.mean()
 				atMost(t, "error in the cost of "+path, (got - want.cpu).Abs(), max(3*ms, want.cpu/20))
 			}
 		})
@@ -234,7 +234,7 @@ func TestAnyMixIsLearnedAndKeepsWorkersBusy(t *testing.T) {
 		w.run(warm, span, sources...)
 		atLeast(t, "use of the CPUs", (w.servers[0].used+w.servers[1].used).Seconds()/2/(warm+span).Seconds(), 0.92)
 		for _, s := range sources {
-			got := w.s.routes.find(false, fmt.Sprintf(s.path, 1), w.now).cost.mean
+			got := w.s.routes.find(false, fmt.Sprintf(s.path, 1), w.now).cost.mean()
 			atMost(t, "error in the cost of "+s.path, (got - s.page.cpu).Abs(), max(4*ms, s.page.cpu*2/5))
 			if s.page.cpu < heavyCost {
 				atMost(t, "refusals of "+s.path, s.refused, s.offered/50)

@@ -66,7 +66,7 @@ func (s *share) add(f *Flight) {
 	for ; s != nil; s = s.parent {
 		s.count++
 		s.work += f.work
-		s.nextCost = f.route.cost.mean
+		s.nextCost = f.route.cost.mean()
 		p := s.parent
 		if p == nil {
 			break

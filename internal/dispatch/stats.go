@@ -90,7 +90,7 @@ type tallies struct {
 func (t *tallies) arrived(r *route, now time.Duration) {
 	t.fade(now)
 	t.arrivals += float64(time.Second)
-	t.offered += float64(r.cost.mean)
+	t.offered += float64(r.cost.mean())
 }
 
 func (t *tallies) started(f *Flight) {
@@ -158,7 +158,7 @@ func (s *scheduler) routeStats() []RouteStats {
 		if strings.HasSuffix(name, " ") {
 			name += "/"
 		}
-		all = append(all, RouteStats{Name: name, Cost: r.cost.mean, Spent: r.spent, Running: r.slots + r.parked, Parked: r.parked})
+		all = append(all, RouteStats{Name: name, Cost: r.cost.mean(), Spent: r.spent, Running: r.slots + r.parked, Parked: r.parked})
 	}
 	s.routes.reads.walk(add)
 	s.routes.writes.walk(add)

@@ -152,7 +152,7 @@ func (w *Worker) look(now time.Duration, mayBeBusy bool) {
 	if resting {
 		w.restedAt, w.unanswered, w.overrun = now, 0, 0
 		if mayBeBusy && now-w.startedAt >= minLook {
-			w.begunUpTo(w.flights.back)
+			w.window.begun(w.flights.back)
 			if slices.ContainsFunc(w.lanes, lane.rendering) {
 				w.pausedAt = now
 			}
@@ -218,7 +218,7 @@ func (w *Worker) finish(f *Flight, outcome Outcome, now time.Duration) {
 	if outcome == Unreached {
 		w.downUntil = now + downTime
 	} else {
-		w.record(f, outcome == Abandoned)
+		w.window.ended(f, outcome == Abandoned)
 	}
 	if w.flights.back.owner == f && f.since == w.startedAt || w.flights.len == 1 {
 		w.overrun = 0 // it has got through all that it was sent
