@@ -13,9 +13,11 @@ const (
 
 	// learnedAfter is how many windows it takes to trust an estimate.
 	learnedAfter = 3
-)
 
-var fitWindows, fitRounds, KEEP, EI = 48, 3, 0.9, 10.0
+	// Each fit goes fitRounds times over the latest fitWindows.
+	fitWindows = 48
+	fitRounds  = 8
+)
 
 // estimate is what one request on a route is expected to cost in CPU time. A
 // request that waits for an upstream computes before that, after it, or both,
@@ -23,7 +25,7 @@ var fitWindows, fitRounds, KEEP, EI = 48, 3, 0.9, 10.0
 type estimate struct{ early, late part }
 
 func newEstimate(guess time.Duration) estimate {
-	return estimate{early: newPart(float64(guess) / EI), late: newPart(float64(guess) * (1 - 1/EI))}
+	return estimate{early: newPart(0.2 * float64(guess)), late: newPart(0.8 * float64(guess))}
 }
 
 func (e *estimate) mean() time.Duration { return time.Duration(e.early.mean + e.late.mean) }
@@ -80,11 +82,17 @@ type costs struct {
 	recent []sample // oldest first
 }
 
-func (c *costs) add(s sample) {
+func (c *costs) add(s sample, guessed bool) {
+	keep := 0.93
+	if most := 4*s.expected() + float64(heavyCost); s.used > most && !guessed {
+		// One collection or one cold worker must not rewrite a known cost, but
+		// several in a row are a change.
+		s.used, keep = most, 0.7
+	}
 	for i := range s.tallies {
 		t := &s.tallies[i]
 		// The guess counts for little, and so does a first request, which loads code.
-		t.keep = []float64{0.01, 0.05, KEEP}[min(t.part.windows, 2)]
+		t.keep = [...]float64{0.01, 0.05, keep}[min(t.part.windows, 2)]
 		t.part.windows++
 	}
 	if c.recent = append(c.recent, s); len(c.recent) > fitWindows {

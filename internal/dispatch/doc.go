@@ -3,8 +3,8 @@
 // A request waits here, where it can still be reordered or refused, until a
 // worker can start it. Four questions settle that, each in its own file:
 //
-//   - What does it cost? route.go names its route, and cost.go learns the
-//     route's CPU time from the workers' clocks.
+//   - What does it cost? route.go names its route, window.go samples the
+//     workers' clocks, and cost.go fits the routes' costs to the samples.
 //   - Can a worker start it? worker.go keeps each worker's backlog of expected
 //     CPU, width.go finds how many CPUs a worker can use, and ceiling.go bounds
 //     the requests inside all workers.

@@ -54,7 +54,8 @@ type Flight struct {
 	worker          *Worker
 	inWorker        link[Flight]
 	waited          time.Duration
-	begun           bool // the worker is known to have taken it up
+	begun           bool          // the worker is known to have taken it up
+	early           time.Duration // the part of its cost that was put down to that
 	contended       bool
 	cost            time.Duration
 	lane            int

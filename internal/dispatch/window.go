@@ -35,9 +35,11 @@ func (w *window) count(p *part) {
 // requests in the order they were sent.
 func (w *window) begun(l *link[Flight]) {
 	for ; l != nil && !l.owner.begun; l = l.prev {
-		l.owner.begun = true
-		w.count(&l.owner.route.cost.early)
-		w.guessed = w.guessed || !l.owner.route.cost.learned()
+		f, cost := l.owner, &l.owner.route.cost
+		f.begun, f.early = true, min(time.Duration(cost.early.mean), f.cost)
+		f.worker.explain(f.early)
+		w.count(&cost.early)
+		w.guessed = w.guessed || !cost.learned()
 	}
 }
 
@@ -65,7 +67,7 @@ func (w *window) ended(f *Flight, abandoned bool) {
 	w.partial = w.partial || abandoned
 
 	if worker.flights.len == 1 && (used >= heavyCost || w.guessed) || // nothing else is inside
-		used >= 8*max(worker.open-f.cost, heavyCost) || // what is cannot have added much
+		w.sound && used >= 8*max(worker.open-f.cost, heavyCost) || // what is cannot have added much
 		used < heavyCost && !cost.learned() && worker.resting { // whatever ran, it was light
 		w.close()
 	}
@@ -73,12 +75,8 @@ func (w *window) ended(f *Flight, abandoned bool) {
 
 func (w *window) close() {
 	s := sample{used: float64(w.replyCPU - w.startCPU), tallies: w.tallies}
-	if !w.guessed {
-		// One collection or one cold worker must not rewrite a known cost.
-		s.used = min(s.used, 4*s.expected()+float64(heavyCost))
-	}
 	if !w.partial || s.used > s.expected() {
-		w.costs.add(s)
+		w.costs.add(s, w.guessed)
 	}
 	*w = window{costs: w.costs, startCPU: w.replyCPU, replyCPU: w.replyCPU}
 }

@@ -53,9 +53,9 @@ type Worker struct {
 	flights list[Flight]
 	open    time.Duration // expected cost of the flights
 
-	unanswered time.Duration // CPU used since it last rested, less the cost of the replies
-	overrun    time.Duration // CPU used beyond what could be unanswered
-	deferred   time.Duration // booked time that passed at rest, and so is still to be computed
+	unexplained time.Duration // CPU used since it last rested, less the cost of what is known to have run
+	overrun     time.Duration // CPU used beyond what requests in progress could explain
+	deferred    time.Duration // booked time that passed at rest, and so is still to be computed
 
 	cpu      time.Duration // the meter at lookedAt
 	lookedAt time.Duration
@@ -143,14 +143,17 @@ func (w *Worker) look(now time.Duration, mayBeBusy bool) {
 	resting := idle || !mayBeBusy || w.meter.Running() < w.width.proven
 
 	if resting || w.resting {
+		if resting && w.resting {
+			elapsed += elapsed / 2 // it has sat idle throughout, so more should be on its way
+		}
 		w.clock += elapsed
 		w.deferred = min(w.deferred+max(min(elapsed*busy, booked)-used, 0), w.open)
-		w.unanswered += used
+		w.unexplained += used
 	} else {
 		w.clock += w.account(used, now) / busy
 	}
 	if resting {
-		w.restedAt, w.unanswered, w.overrun = now, 0, 0
+		w.restedAt, w.unexplained, w.overrun = now, 0, 0
 		if mayBeBusy && now-w.startedAt >= minLook {
 			w.window.begun(w.flights.back)
 			if slices.ContainsFunc(w.lanes, lane.rendering) {
@@ -173,12 +176,12 @@ func (w *Worker) account(used, now time.Duration) time.Duration {
 		largest = max(largest, f.cost)
 	}
 	// Each lane can be in the middle of one request.
-	room := largest*time.Duration(len(w.lanes)) - w.unanswered
+	room := largest*time.Duration(len(w.lanes)) - w.unexplained
 	if w.flights.len == 0 {
 		room = used // only abandoned requests are left, and they will never answer
 	}
 	accounted := min(used, max(room, 0))
-	w.unanswered += accounted
+	w.unexplained += accounted
 	w.overrun = max(w.overrun+(used-accounted)-accounted, 0)
 
 	// Deferred work that never lets the worker rest has become a queue inside it.
@@ -187,6 +190,12 @@ func (w *Worker) account(used, now time.Duration) time.Duration {
 	drained := min(time.Duration(slowing*float64(accounted)), w.deferred)
 	w.deferred -= drained
 	return accounted - drained
+}
+
+// explain puts CPU time down to a request that is known to have run. The meter
+// may not show it yet.
+func (w *Worker) explain(cost time.Duration) {
+	w.unexplained = max(w.unexplained-cost, -2*clockTick)
 }
 
 func (w *Worker) scheduleLook(now time.Duration) {
@@ -226,7 +235,7 @@ func (w *Worker) finish(f *Flight, outcome Outcome, now time.Duration) {
 	w.flights.remove(&f.inWorker)
 	w.open -= f.cost
 	w.deferred = min(w.deferred, w.open)
-	w.unanswered = max(w.unanswered-f.cost, -2*clockTick) // the meter may not show f yet
+	w.explain(f.cost - f.early)
 	if f.lane < len(w.lanes) {
 		l := &w.lanes[f.lane]
 		// A caller who leaves does not stop the render, so that booking stands.

@@ -112,6 +112,11 @@ func twoWorkers(t *testing.T) *world {
 	return newWorld(t, Config{MaxInflight: 128, CPUs: 2}, eventLoop(), eventLoop())
 }
 
+// use returns the part of two CPUs that the servers used over a run.
+func (w *world) use(run time.Duration) float64 {
+	return (w.servers[0].used + w.servers[1].used).Seconds() / 2 / run.Seconds()
+}
+
 func (w *world) decided(f *Flight) {
 	v := w.visits[f]
 	if f.state == refused {
