@@ -7,9 +7,11 @@ import (
 	"flag"
 	"fmt"
 	"os/exec"
+	"os/signal"
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/brim/brim/bench/internal/harness"
@@ -18,9 +20,9 @@ import (
 const browser = "/usr/bin/chromium-headless-shell"
 
 var (
-	sites  = flag.String("sites", "shop,news", "the sites to render: shop is React, news is Vue")
-	parts  = flag.String("parts", "speed,starved,soak", "what to measure; cpu is a quick part of speed")
-	window = flag.Duration("window", 10*time.Second, "how long to measure each set-up")
+	sites  = flag.String("sites", "shop,board", "the sites to render: shop is React, board is Svelte, news is Vue")
+	parts  = flag.String("parts", "speed,starved", "what to measure: speed, starved, soak; cpu and slots are quick parts of speed")
+	window = flag.Duration("window", 6*time.Second, "how long to measure each set-up")
 	soak   = flag.Int("soak", 5000, "how many pages the soak renders")
 
 	defaultSlots = 8 * runtime.NumCPU()
@@ -37,9 +39,7 @@ func prepare(ctx context.Context) error {
 		return err
 	}
 	for site := range strings.SplitSeq(*sites, ",") {
-		err := harness.Run(ctx, dir, "node_modules/.bin/esbuild", "sites/"+site+"/main.js",
-			"--bundle", "--minify", "--splitting", "--format=esm", "--log-level=warning", "--outdir="+bundleDir(site))
-		if err != nil {
+		if err := harness.Run(ctx, dir, "node", "build.js", site, bundleDir(site)); err != nil {
 			return err
 		}
 	}
@@ -47,9 +47,10 @@ func prepare(ctx context.Context) error {
 }
 
 func run(ctx context.Context) error {
+	signal.Reset(syscall.SIGPIPE) // The origins write to browsers that have been stopped.
 	var results harness.Results
 	steps := map[string]func(ctx context.Context, site, origin string, results *harness.Results) error{
-		"speed": speed, "cpu": cpuOnly, "starved": starved, "soak": soaked,
+		"speed": speed, "cpu": cpuOnly, "slots": slots, "starved": starved, "soak": soaked,
 	}
 	for i, site := range strings.Split(*sites, ",") {
 		origin := serveSite(site)
@@ -98,36 +99,44 @@ func newTable(site string) *harness.Table {
 func cpuOnly(ctx context.Context, site, origin string, _ *harness.Results) error {
 	table := newTable(site)
 	defer fmt.Println(table)
-	_, err := best(ctx, table, origin, brim(0), puppeteer(defaultSlots/2), prerender(defaultSlots/4))
+	_, err := best(ctx, table, origin, brim(onDefaults), puppeteer(defaultSlots/2), prerender(defaultSlots/2))
 	return err
 }
 
+func compare(results *harness.Results, measure string, target, ratio float64) {
+	results.Add(measure, fmt.Sprintf("%g×", target), fmt.Sprintf("%.2f×", ratio), ratio >= target)
+}
+
 func speed(ctx context.Context, site, origin string, results *harness.Results) (err error) {
-	table := newTable(site)
-	defer fmt.Println(table)
-	n := defaultSlots
-	var tops [4]rates
-	for i, tools := range [][]tool{
-		{brim(0)},
-		{brim(n / 4), brim(n / 2), brim(n), brim(2 * n)},
-		{puppeteer(n / 4), puppeteer(n / 2), puppeteer(n)},
-		{prerender(n / 4), prerender(n / 2), prerender(n)},
-	} {
+	table, n := newTable(site), defaultSlots
+	var tops [3]rates
+	for i, tools := range [][]tool{{brim(onDefaults)}, {puppeteer(n / 2), puppeteer(n)}, {prerender(n / 2), prerender(n)}} {
 		if tops[i], err = best(ctx, table, origin, tools...); err != nil {
 			return err
 		}
 	}
-	ours, fixed, puppeteer, prerender := tops[0], tops[1], tops[2], tops[3]
-	compare := func(measure string, target, ratio float64) {
-		results.Add(site+": "+measure, fmt.Sprintf("%g×", target), fmt.Sprintf("%.2f×", ratio), ratio >= target)
-	}
-	compare("pages a CPU-second, over Puppeteer's best", 2, ours.perCPU/puppeteer.perCPU)
-	compare("pages a CPU-second, over prerender's best", 6, ours.perCPU/prerender.perCPU)
-	compare("pages a second, over Puppeteer's best", 2, ours.perSecond/puppeteer.perSecond)
-	compare("pages a second, over prerender's best", 2, ours.perSecond/prerender.perSecond)
-	compare("pages a second, over the best fixed slot count", 0.95, ours.perSecond/fixed.perSecond)
+	fmt.Println(table)
+	ours, puppeteer, prerender := tops[0], tops[1], tops[2]
+	compare(results, site+": pages a CPU-second, over Puppeteer's best", 2, ours.perCPU/puppeteer.perCPU)
+	compare(results, site+": pages a CPU-second, over prerender's best", 6, ours.perCPU/prerender.perCPU)
+	compare(results, site+": pages a second, over Puppeteer's best", 2, ours.perSecond/puppeteer.perSecond)
+	compare(results, site+": pages a second, over prerender's best", 2, ours.perSecond/prerender.perSecond)
 	results.Add(site+": pages", "none wrong", ours.all.String(), ours.all.wrong == 0)
-	return nil
+	return slots(ctx, site, origin, results)
+}
+
+// slots lifts the cap on an origin's rate, under which every slot count that
+// reaches it would tie.
+func slots(ctx context.Context, site, origin string, results *harness.Results) error {
+	table, n := newTable(site+", with no cap on the origin's rate"), defaultSlots
+	defer fmt.Println(table)
+	ours, err := best(ctx, table, origin, brim(uncapped))
+	if err != nil {
+		return err
+	}
+	fixed, err := best(ctx, table, origin, brim(n/2), brim(n), brim(2*n))
+	compare(results, site+": pages a second, over the best fixed slot count", 0.95, ours.perSecond/fixed.perSecond)
+	return err
 }
 
 func starved(ctx context.Context, site, origin string, results *harness.Results) error {
@@ -139,7 +148,7 @@ func starved(ctx context.Context, site, origin string, results *harness.Results)
 		}
 		defer burner.Kill()
 	}
-	r, err := measure(ctx, brim(0), pageURLs(origin, 3000, 1), *window)
+	r, err := measure(ctx, brim(onDefaults), pageURLs(origin, 3000, 1), *window)
 	results.Add(fmt.Sprintf("%s: pages, beside %d busy loops a CPU", site, burnersPerCPU), "none wrong", r.all.String(), r.all.wrong == 0)
 	return err
 }
@@ -148,7 +157,7 @@ func starved(ctx context.Context, site, origin string, results *harness.Results)
 // spent opening tabs and filling caches.
 func soaked(ctx context.Context, site, origin string, results *harness.Results) error {
 	const every = 5 * cycle
-	r, err := begin(ctx, brim(0), pageURLs(origin, *soak+every, cycle))
+	r, err := begin(ctx, brim(onDefaults), pageURLs(origin, *soak+every, cycle))
 	if err != nil {
 		return err
 	}

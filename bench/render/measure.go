@@ -68,7 +68,7 @@ type rates struct {
 	all               tally // with the warm-up
 }
 
-// measure times a tool in its steady state: after every slot has had a page, and
+// measure times a tool in its steady state: after every slot has had two pages, and
 // while all are still busy.
 func measure(ctx context.Context, t tool, urls []string, window time.Duration) (rates, error) {
 	r, err := begin(ctx, t, urls)
@@ -76,7 +76,7 @@ func measure(ctx context.Context, t tool, urls []string, window time.Duration) (
 		return rates{}, err
 	}
 	defer r.end()
-	if err := r.take(ctx, t.slots+cycle); err != nil {
+	if err := r.take(ctx, max(2*t.slots, cycle)); err != nil {
 		return rates{}, err
 	}
 	before, began, cpu := r.complete, time.Now(), r.CPU()

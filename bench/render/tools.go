@@ -31,12 +31,21 @@ type tool struct {
 	start func(ctx context.Context, urls []string, pages chan<- page) (*harness.Process, error)
 }
 
-func brim(slots int, flags ...string) tool {
-	name := "brim, on defaults"
-	if slots > 0 {
+// brim takes one of these, or a fixed number of slots.
+const (
+	onDefaults = 0
+	uncapped   = -1
+)
+
+func brim(slots int) tool {
+	name, flags := "brim, on defaults", []string{"--origin-rate=1000"}
+	switch slots {
+	case onDefaults:
+		slots, flags = defaultSlots, nil
+	case uncapped:
+		slots, name = defaultSlots, "brim, following pressure"
+	default:
 		name, flags = fmt.Sprintf("brim, %d fixed slots", slots), append(flags, "--admission=fixed", "--concurrency="+strconv.Itoa(slots))
-	} else {
-		slots = defaultSlots
 	}
 	return tool{name, slots, printing(func(list string) *exec.Cmd {
 		return harness.Brim(append([]string{"render", "--browser", browser, "--from", list, "--out", filepath.Dir(list), "--json"}, flags...)...)

@@ -123,6 +123,9 @@ func TestRenderFleet(t *testing.T) {
 
 	guarded, _ := startRenderService(t, append(hub, "--no-worker", "--allow-origin=*", "--service-token=secret")...)
 	crawl(t, googlebot, guarded+site.URL+"/a", 401)
+	open, _ := startRenderService(t, append(hub, "--allow-origin=*")...)
+	crawl(t, googlebot, open+site.URL+"/a", 403)
+	mentions(t, crawl(t, googlebot, open+site.URL+"/c", 502), "private address")
 }
 
 // nginxConfig sends crawlers to the service as prerender's own snippet does.

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
+	"github.com/alecthomas/kong"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/brim/brim/internal/render"
@@ -57,7 +57,7 @@ type browserFlags struct {
 	Browser       string        `help:"The Chromium to run (default: the first found on PATH, headless shells first)." placeholder:"PATH"`
 	NoSandbox     bool          `help:"Turn off Chromium's sandbox, as is done for root."`
 	BrowserAge    time.Duration `help:"Replace a browser that is this old." default:"1h"`
-	BrowserMemory string        `help:"Replace a browser that uses this much memory, such as 2GiB (default: half of the container's)." placeholder:"SIZE"`
+	BrowserMemory byteSize      `help:"Replace a browser that uses this much memory, such as 2GiB (default: half of the container's)." placeholder:"SIZE"`
 }
 
 func (c *renderCmd) Help() string {
@@ -70,15 +70,15 @@ func (c *renderCmd) Help() string {
 
 func (c *renderCmd) hasPages() bool { return len(c.URLs)+len(c.From) > 0 }
 
-func (c *renderCmd) Validate() error {
+func (c *renderCmd) Validate(parsed *kong.Context) error {
 	switch serves, page := c.Service.Listen != "", c.Page; {
-	case c.hasPages() && serves:
+	case c.hasPages() && slices.ContainsFunc(parsed.Path, givesFlag("listen")):
 		return errors.New("--listen renders the pages that it is asked for; to warm it, use --enqueue on its hub")
 	case !c.hasPages() && (c.Out != "" || c.Enqueue || !serves && c.Queue == "" && len(c.Hub.Hub) == 0):
 		return errors.New("name the pages (URL… or --from), a queue to work on (--hub or --queue), or an address to serve on (--listen)")
 	case c.Enqueue && c.Out != "":
 		return errors.New("--enqueue leaves the snapshots in the hub, so it cannot go with --out")
-	case serves && len(c.Profile) > 1:
+	case serves && !c.hasPages() && len(c.Profile) > 1:
 		return errors.New("give the service one --profile, or none to choose by each crawler's user agent")
 	case min(page.Timeout, page.TimerHorizon, c.Browser.BrowserAge, c.Service.Wait) <= 0:
 		return errors.New("--timeout, --timer-horizon, --browser-age and --wait must be more than zero")
@@ -101,10 +101,10 @@ func (c *renderCmd) Run(ctx context.Context, log *slog.Logger) error {
 		defer stopMonitor()
 	}
 	switch {
-	case c.Service.Listen != "":
-		return c.serve(ctx, log, cfg)
 	case c.hasPages():
 		return c.renderList(ctx, log, cfg)
+	case c.Service.Listen != "":
+		return c.serve(ctx, log, cfg)
 	}
 	client, err := queue.NewClient(c.Hub.config())
 	if err != nil {
@@ -131,7 +131,7 @@ func (c *renderCmd) work(ctx context.Context, log *slog.Logger, client *queue.Cl
 func (c *renderCmd) config(log *slog.Logger) (render.Config, error) {
 	page, browser := c.Page, c.Browser
 	cfg := render.Config{
-		Browser: browser.Browser, NoSandbox: browser.NoSandbox, BrowserAge: browser.BrowserAge,
+		Browser: browser.Browser, NoSandbox: browser.NoSandbox, BrowserAge: browser.BrowserAge, BrowserMemory: int64(browser.BrowserMemory),
 		Timeout: page.Timeout, WaitFor: page.WaitFor, TimerHorizon: page.TimerHorizon, LazyRounds: page.LazyRounds,
 		Remove: page.Remove, UserAgent: page.UserAgent, OriginRate: page.OriginRate, Logger: log,
 		Network: gateway.Config{Header: http.Header{}, Block: page.Block, AllowPrivate: page.AllowPrivate},
@@ -143,10 +143,5 @@ func (c *renderCmd) config(log *slog.Logger) (render.Config, error) {
 		}
 		cfg.Network.Header.Add(name, strings.TrimSpace(value))
 	}
-	memory, err := humanize.ParseBytes(cmp.Or(browser.BrowserMemory, "0"))
-	if err != nil {
-		return cfg, fmt.Errorf("--browser-memory takes a size such as 2GiB, not %q", browser.BrowserMemory)
-	}
-	cfg.BrowserMemory = int64(memory)
 	return cfg, nil
 }

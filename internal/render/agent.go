@@ -41,7 +41,7 @@ type snapshot struct {
 	Canonical string
 
 	Thrown     string // the first uncaught error
-	Blank      bool   // there was one, and the page shows no text
+	Blank      bool   // it shows no text
 	Endless    bool
 	TooLarge   bool
 	WaitingFor string

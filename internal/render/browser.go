@@ -66,6 +66,10 @@ var browserFlags = []string{
 	"--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess,Prerender2," +
 		"ScriptStreaming,BackgroundResourceFetch,WebRtcHideLocalIpsWithMdns,MediaRouter",
 	"--enable-features=NetworkServiceInProcess2",
+
+	// A page is gone before optimised code repays its compilation, unless it is
+	// very hot; and helper threads cost more than they save on full CPUs.
+	"--js-flags=--no-maglev --invocation-count-for-turbofan=100000 --single-threaded-gc --min-semi-space-size=8",
 }
 
 // browser is one Chromium process tree.

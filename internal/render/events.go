@@ -12,8 +12,8 @@ import (
 
 // event holds the fields that we read, of all the DevTools events that we follow.
 type event struct {
-	RequestID, FrameID, SessionID string
-	Type, URL, Disposition        string
+	RequestID, FrameID, LoaderID, SessionID string
+	Type, URL, Disposition                  string
 
 	Request  struct{ URL string }
 	Response struct {
@@ -32,6 +32,22 @@ type worker struct {
 	cdp.Session
 	alive context.Context
 	ended context.CancelFunc
+	// starting ends once it can run code. Asking it to any sooner crashes the tab.
+	starting context.Context
+}
+
+// awaitRest returns once the worker's thread is free, or it has ended.
+func (w worker) awaitRest(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(w.alive, cancel)()
+	select {
+	case <-w.starting.Done():
+		if w.alive.Err() == nil {
+			_ = w.Evaluate(ctx, "new Promise((resolve) => setTimeout(resolve))", nil) // Any answer will do.
+		}
+	case <-ctx.Done():
+	}
 }
 
 func (v *visit) onEvent(method string, params json.RawMessage) {
@@ -106,17 +122,24 @@ func (v *visit) onAttach(e *event) {
 	followed := e.TargetInfo.Type == "worker"
 	if followed {
 		w.alive, w.ended = context.WithCancel(v.ctx)
+		var started context.CancelFunc
+		w.starting, started = context.WithCancel(w.alive)
 		v.mu.Lock()
 		v.workers[e.SessionID] = w
 		v.mu.Unlock()
-		w.Listen(v.onEvent)
+		w.Listen(func(method string, params json.RawMessage) {
+			if method == "Runtime.executionContextCreated" {
+				started()
+			}
+			v.onEvent(method, params)
+		})
 	} else {
 		v.stained.Store(true)
 	}
 	go func() {
 		// These fail only if the worker or the page has ended.
 		if followed {
-			_ = w.Call(v.ctx, "Network.enable", networkSettings, nil)
+			_ = callAll(v.ctx, w.Session, map[string]cdp.Params{"Network.enable": networkSettings, "Runtime.enable": nil})
 		}
 		_ = w.Call(v.ctx, "Runtime.runIfWaitingForDebugger", nil, nil)
 	}()

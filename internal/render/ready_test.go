@@ -33,7 +33,7 @@ func TestPagesAreComplete(t *testing.T) {
 
 func TestFailuresDegrade(t *testing.T) {
 	t.Parallel()
-	r, s := shared(t), newSite(t)
+	r, s, other := shared(t), newSite(t), newSite(t)
 	s.HandleFunc("/cut", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", "100000")
 		io.WriteString(w, strings.Repeat("x", 50000))
@@ -41,16 +41,17 @@ func TestFailuresDegrade(t *testing.T) {
 	s.HandleFunc("/drop", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	s.page("/shell.js", "")
 	together(t, map[string]struct{ body, reason string }{
-		"api-error":          {`<script>fetch("/status/500")</script>`, "/status/500 failed: status 500"},
-		"api-missing":        {`<script>fetch("/status/404")</script>`, "/status/404 failed: status 404"},
-		"script-missing":     {`<script src="/status/404"></script>`, "/status/404 failed: status 404"},
-		"style-missing":      {`<link rel=stylesheet href="/status/404">`, "/status/404 failed: status 404"},
-		"script-is-html":     {`<script type=module src="/shell.js"></script>`, "HTML, not a script"},
-		"body-cut-short":     {`<script>fetch("/cut").then((r) => r.text())</script>`, "/cut failed"},
-		"connection-dropped": {`<script>fetch("/drop")</script>`, "/drop failed"},
-		"blank-after-error":  {`<script>null.x</script>`, "shows no text, and threw Uncaught TypeError"},
-		"page-reports-error": {`<meta name=prerender-status-code content=503>`, "status 503"},
-		"reload":             {`<script>location.reload()</script>`, "reloads"},
+		"api-error":            {`<script>fetch("/status/500")</script>`, "/status/500 failed: status 500"},
+		"api-missing":          {`<script>fetch("/status/404")</script>`, "/status/404 failed: status 404"},
+		"script-missing":       {`<script src="/status/404"></script>`, "/status/404 failed: status 404"},
+		"style-missing":        {`<link rel=stylesheet href="/status/404">`, "/status/404 failed: status 404"},
+		"script-is-html":       {`<script type=module src="/shell.js"></script>`, "HTML, not a script"},
+		"body-cut-short":       {`<script>fetch("/cut").then((r) => r.text())</script>`, "/cut failed"},
+		"connection-dropped":   {`<script>fetch("/drop")</script>`, "/drop failed"},
+		"blank-after-error":    {`<script>null.x</script>`, "shows no text, and threw Uncaught TypeError"},
+		"blank-without-bundle": {`<noscript>Enable scripts</noscript><script src="` + other.URL + `/status/502"></script>`, "status 502"},
+		"page-reports-error":   {`<meta name=prerender-status-code content=503>`, "status 503"},
+		"reload":               {`<script>location.reload()</script>`, "reloads"},
 	}, func(t *testing.T, name string, c struct{ body, reason string }) {
 		result, err := r.Render(t.Context(), Request{URL: s.page("/"+name, c.body)})
 		if err != nil {
@@ -63,12 +64,22 @@ func TestFailuresDegrade(t *testing.T) {
 func TestHarmlessFailuresOnlyWarn(t *testing.T) {
 	t.Parallel()
 	r, s, other := shared(t), newSite(t), newSite(t)
-	result := good(t, r, s.page("/third-party", `<script src="`+other.URL+`/status/500"></script>`))
+	result := good(t, r, s.page("/third-party", `text<script src="`+other.URL+`/status/500"></script>`))
 	contains(t, strings.Join(result.Warnings, "\n"), "status 500")
 
 	result = good(t, r, s.page("/gone", `<meta name=prerender-status-code content=404><script>fetch("/status/404")</script>`))
 	if result.Status != http.StatusNotFound {
 		t.Errorf("status %d", result.Status)
+	}
+}
+
+func TestSameSite(t *testing.T) {
+	for other, want := range map[string]bool{
+		"https://api.shop.co.uk/x": true, "https://www.shop.co.uk:8443/": false, "https://other.co.uk/": false, "http://127.0.0.1/": false,
+	} {
+		if got := sameSite(other, "https://www.shop.co.uk/"); got != want {
+			t.Errorf("%s: got %v", other, got)
+		}
 	}
 }
 

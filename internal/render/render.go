@@ -221,7 +221,7 @@ func (r *Renderer) follow(ctx context.Context, req Request) (*Result, error) {
 		if to.url, err = weburl.Parse(last.Redirect); err != nil {
 			return nil, fmt.Errorf("%w: bad redirect: %w", ErrUnrenderable, err)
 		}
-		to.named = last.private // The page chose the target, and not the operator.
+		to.named = last.Private // The page chose the target, and not the operator.
 		if last, err = r.load(ctx, to); err != nil {
 			return nil, fmt.Errorf("redirected to %s: %w", to.url, err)
 		}

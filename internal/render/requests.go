@@ -19,6 +19,9 @@ const (
 	// firstMessage is how long an open stream or socket may keep a page waiting
 	// for a message. It may never send one.
 	firstMessage = time.Second
+	// workerStart bounds the wait for a worker's script, whose request has no end
+	// if the page terminates the worker first.
+	workerStart = 5 * time.Second
 	// socketReplies is how many of a socket's messages get that wait for an
 	// answer. A conversation that goes on is a live feed.
 	socketReplies = 10
@@ -43,6 +46,9 @@ type failure struct {
 	status            int // zero if there was no answer
 	sameOrigin        bool
 }
+
+// feedsPage reports whether the request was for code or data.
+func (f failure) feedsPage() bool { return f.kind == "Script" || f.kind == "Fetch" || f.kind == "XHR" }
 
 // requests follows a page's requests. It is safe for concurrent use.
 type requests struct {
@@ -78,7 +84,11 @@ func (r *requests) observe(method string, e *event) {
 		if (e.FrameID != r.frameID && e.FrameID != "") || slices.Contains(unawaited, e.Type) || !isWeb(e.Request.URL) {
 			return
 		}
-		r.open[e.RequestID] = &request{url: e.Request.URL, kind: e.Type, byWorker: e.FrameID == "" && e.Type == "Fetch", began: time.Now()}
+		req = &request{url: e.Request.URL, kind: e.Type, byWorker: e.FrameID == "" && e.Type == "Fetch", began: time.Now()}
+		if e.FrameID != "" && e.LoaderID == "" {
+			req.stream, req.expected = true, req.began.Add(workerStart)
+		}
+		r.open[e.RequestID] = req
 	case method == "Network.webSocketCreated":
 		r.open[e.RequestID] = &request{url: e.URL, kind: "WebSocket", began: time.Now()}
 	case req == nil || !r.updateLocked(req, method, e):

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/net/publicsuffix"
 
 	"github.com/brim/brim/internal/render/gateway"
 	"github.com/brim/brim/internal/render/weburl"
@@ -36,6 +37,9 @@ type Result struct {
 	// prerender-header tags.
 	Header http.Header `json:"headers"`
 
+	// Private says that the page came from a private address.
+	Private bool `json:"private,omitempty"`
+
 	Indexable    bool   `json:"indexable"`
 	NotIndexable string `json:"not_indexable,omitempty"`
 	Canonical    string `json:"canonical,omitempty"`
@@ -49,8 +53,8 @@ type Result struct {
 	Timings    Timings   `json:"timings"`
 	HTML       string    `json:"html,omitempty"`
 
-	private, noindex bool
-	originHeld       time.Duration
+	noindex, blank bool
+	originHeld     time.Duration
 }
 
 // Timings are in milliseconds from the start of navigation.
@@ -83,7 +87,7 @@ func note(notes *[]string, format string, args ...any) {
 }
 
 func (r *Result) fromDocument(document gateway.Document) {
-	r.Status, r.private = document.Status, document.Private
+	r.Status, r.Private = document.Status, document.Private
 	for _, name := range carriedHeaders {
 		if values := document.Header[name]; values != nil {
 			r.Header[name] = values
@@ -169,7 +173,7 @@ func (r *Result) fromSnapshot(page *snapshot) {
 	if temporary(r.Status) {
 		r.degrade("the page reports status %d", r.Status)
 	}
-	if page.Blank {
+	if r.blank = page.Blank; r.blank && page.Thrown != "" {
 		r.degrade("the page shows no text, and threw %s", page.Thrown)
 	} else if page.Thrown != "" {
 		r.warn("the page threw %s", page.Thrown)
@@ -182,11 +186,24 @@ func (r *Result) fromSnapshot(page *snapshot) {
 func (r *Result) addFailures(failures []failure) {
 	for _, f := range failures {
 		record := r.warn
-		if f.sameOrigin && !r.expected(f) {
+		if (f.sameOrigin || f.feedsPage() && (r.blank || sameSite(f.url, r.URL))) && !r.expected(f) {
 			record = r.degrade
 		}
 		record("%s failed: %s", f.url, f.reason)
 	}
+}
+
+// sameSite reports whether two URLs are on different hosts of one domain, as a
+// site and its API often are.
+func sameSite(a, b string) bool {
+	var hosts, sites [2]string
+	for i, raw := range []string{a, b} {
+		if u, err := url.Parse(raw); err == nil {
+			hosts[i] = u.Hostname()
+			sites[i], _ = publicsuffix.EffectiveTLDPlusOne(hosts[i]) // An address has none.
+		}
+	}
+	return sites[0] != "" && sites[0] == sites[1] && hosts[0] != hosts[1]
 }
 
 // expected reports whether a failure is an answer that the page is built to

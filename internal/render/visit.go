@@ -155,7 +155,7 @@ func (v *visit) await(ctx context.Context) (page *snapshot, err error) {
 			}
 		}
 		if !settled {
-			err = v.tab.page.Evaluate(ctx, "__brim.declaredReady() ? __brim.snapshot() : null", &page)
+			err = v.tab.page.Evaluate(ctx, "__brim.snapshotIfDeclared()", &page)
 		} else if v.workersAtRest(ctx) && v.requests.idleSince(mark) {
 			err = v.tab.page.Evaluate(ctx, "__brim.advance()", &page)
 		}
@@ -168,11 +168,7 @@ func (v *visit) await(ctx context.Context) (page *snapshot, err error) {
 func (v *visit) workersAtRest(ctx context.Context) bool {
 	workers := v.workerSessions()
 	for _, worker := range workers {
-		ctx, cancel := context.WithCancel(ctx)
-		stop := context.AfterFunc(worker.alive, cancel) // One that ends meanwhile never answers.
-		_ = worker.Evaluate(ctx, "new Promise((resolve) => setTimeout(resolve))", nil)
-		stop()
-		cancel()
+		worker.awaitRest(ctx)
 	}
 	settled := true
 	return len(workers) == 0 || v.tab.page.Evaluate(ctx, "__brim.settle()", &settled) == nil && settled

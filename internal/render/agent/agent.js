@@ -1,5 +1,5 @@
 // @ts-check
-/* global prepareSnapshot, standInForFrames, trackScrolling, trackTimers, trackWork */
+/* global prepareSnapshot, standInForFrames, trackAnimations, trackListeners, trackScrolling, trackTimers, trackWork */
 /* exported startAgent */
 
 /**
@@ -9,19 +9,22 @@
  * @param {{horizon: number, rounds: number, waitFor: string, remove: string[], maxSize: number}} options
  */
 function startAgent(options) {
+  if (window === window.top && location.protocol === "about:") return; // between pages
   const QUIET = 40;
   const PATIENCE = 1000;
   const { setTimeout, MutationObserver, Promise } = window;
   const postTask = scheduler.postTask.bind(scheduler);
   const timers = trackTimers(options.horizon);
-  const frames = standInForFrames(timers);
+  const listeners = trackListeners();
+  const animations = trackAnimations(listeners);
+  const frames = standInForFrames(timers, animations.startFrame);
 
   // The page gets no chance to write anything on its way out.
   for (const type of ["beforeunload", "pagehide", "unload", "visibilitychange"]) {
     addEventListener(type, (event) => event.isTrusted && event.stopImmediatePropagation(), true);
   }
   Reflect.deleteProperty(window, "fetchLater");
-  if (window !== window.top || location.protocol === "about:") return;
+  if (window !== window.top) return;
 
   // These two belong to the tab, so clearing the origin's data may miss them.
   window.name = "";
@@ -39,7 +42,7 @@ function startAgent(options) {
   const rest = (delay) => new Promise((resolve) => setTimeout(() => postTask(resolve, { priority: "background" }), delay));
 
   const work = trackWork();
-  const scrolling = trackScrolling(() => rest(20));
+  const scrolling = trackScrolling(listeners, () => rest(20));
   const serialize = prepareSnapshot(options.remove);
 
   let thrown = "";
@@ -88,23 +91,28 @@ function startAgent(options) {
 
   /** Does what a patient visitor would. Reports whether there was anything to do. */
   async function reveal() {
-    return [frames.notifyObservers(), frames.finishAnimations(), await scrolling.down(), await lastTurns()].includes(true);
+    return [frames.notifyObservers(), animations.finish(), await scrolling.down(), await lastTurns()].includes(true);
   }
 
   let rounds = 0;
   let atEnd = false;
 
   function snapshot() {
-    const page = { ...serialize(), thrown, endless, waitingFor: promised() || busyWith() };
-    if (page.html.length > options.maxSize) return { tooLarge: true };
-    return { ...page, blank: Boolean(thrown) && !document.body?.innerText.trim() };
+    const page = { waitingFor: promised() || busyWith(), thrown, endless, ...serialize() };
+    return page.html.length > options.maxSize ? { tooLarge: true } : page;
   }
 
   const agent = {
     snapshot,
 
-    /** Reports whether the page has said itself that it is ready. */
-    declaredReady: () => flag() === true && !promised(),
+    /** For a page that is still busy: returns its snapshot if it has said itself that it is ready. */
+    snapshotIfDeclared() {
+      if (!promised()) return flag() === true ? snapshot() : null;
+      // It may never come to rest, so it cannot wait for advance to help it on.
+      timers.renew();
+      frames.notifyObservers();
+      return null;
+    },
 
     /**
      * Reports whether the page came to rest within a second. Changes to the
@@ -112,7 +120,8 @@ function startAgent(options) {
      * but do not prevent it.
      */
     async settle() {
-      let changed = false;
+      /** @type {boolean} */
+      let changed;
       const observer = new MutationObserver(() => {
         changed = true;
         observer.disconnect();

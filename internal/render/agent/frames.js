@@ -6,11 +6,15 @@
  * that it need draw none. Layout then happens only if the page asks for it.
  *
  * @param {ReturnType<typeof trackTimers>} timers
+ * @param {() => void} startFrame
  */
-function standInForFrames(timers) {
+function standInForFrames(timers, startFrame) {
   const FRAME = 16;
 
-  window.requestAnimationFrame = (callback) => timers.set(callback, () => callback(performance.now()), FRAME);
+  window.requestAnimationFrame = (callback) => timers.set(callback, () => {
+    startFrame();
+    callback(performance.now());
+  }, FRAME);
   window.requestIdleCallback = (callback) => timers.set(callback, () => {
     const end = performance.now() + 50;
     callback({ didTimeout: false, timeRemaining: () => Math.max(0, end - performance.now()) });
@@ -138,23 +142,5 @@ function standInForFrames(timers) {
   return {
     /** Tells observers what they have not seen. Reports whether there was anything. */
     notifyObservers: () => [...observers].filter(Observer.notify).length > 0,
-
-    /** Ends the animations that would end, with their events. Reports whether there was one. */
-    finishAnimations() {
-      const ending = document.getAnimations().filter((animation) =>
-        animation.playState === "running" && animation.playbackRate !== 0 && Number.isFinite(animation.effect?.getComputedTiming().endTime));
-      for (const animation of ending) {
-        const { target, pseudoElement } = /** @type {KeyframeEffect} */ (animation.effect);
-        const init = { bubbles: true, pseudoElement: pseudoElement ?? "" };
-        animation.finish();
-        animation.dispatchEvent(new AnimationPlaybackEvent("finish"));
-        if (animation instanceof CSSAnimation) {
-          target?.dispatchEvent(new AnimationEvent("animationend", { ...init, animationName: animation.animationName }));
-        } else if (animation instanceof CSSTransition) {
-          target?.dispatchEvent(new TransitionEvent("transitionend", { ...init, propertyName: animation.transitionProperty }));
-        }
-      }
-      return ending.length > 0;
-    },
   };
 }

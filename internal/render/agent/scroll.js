@@ -3,57 +3,92 @@
 
 /**
  * Scrolls what the page listens to, and nothing else: scrolling needs layout,
- * which costs as much as all the rest of a render.
+ * which costs as much as all the rest of a render. A page that has measured
+ * nothing can go only by the scroll position, so it is just told a large one.
  *
+ * @param {ReturnType<typeof trackListeners>} listeners
  * @param {() => Promise<void>} pause Lets the page react to one step.
  */
-function trackScrolling(pause) {
+function trackScrolling(listeners, pause) {
   const MAX_STEPS = 20;
-  /** @type {Set<EventTarget>} */
-  const listened = new Set();
+  const FAR = 1e6;
   /** How far down each box has been scrolled. @type {Map<Element, number>} */
   const reached = new Map();
+  let measured = false;
+  /** The position that the page is told, while it is not the real one. @type {number | undefined} */
+  let pretended;
 
-  const { addEventListener } = EventTarget.prototype;
-  /** @this {EventTarget | undefined} @param {Parameters<typeof addEventListener>} args */
-  EventTarget.prototype.addEventListener = function (...args) {
-    const target = this ?? window;
-    if (args[0] === "scroll" || args[0] === "scrollend") {
-      // React listens on its root for every event there is, in the capture phase.
-      const captures = typeof args[2] === "object" ? args[2]?.capture : args[2];
-      if (!(captures && target instanceof Element)) listened.add(target);
+  /**
+   * @param {object} owner
+   * @param {string[]} names
+   * @param {(receiver: unknown) => number | undefined} answer Its result replaces the real one.
+   */
+  function intercept(owner, names, answer) {
+    for (const name of names) {
+      const descriptor = /** @type {PropertyDescriptor} */ (Object.getOwnPropertyDescriptor(owner, name));
+      const part = descriptor.get ? "get" : "value";
+      const real = descriptor[part];
+      Object.defineProperty(owner, name, {
+        ...descriptor,
+        [part]() {
+          return answer(this) ?? real.call(this);
+        },
+      });
     }
-    addEventListener.apply(target, args);
-  };
+  }
+  const measuring = () => void (measured = true);
+  intercept(Element.prototype, ["getBoundingClientRect", "getClientRects", "clientHeight", "scrollHeight"], measuring);
+  intercept(HTMLElement.prototype, ["offsetHeight", "offsetTop"], measuring);
 
-  function boxes() {
-    const page = listened.has(window) || listened.has(document) || window.onscroll || document.onscroll;
-    return [page && document.scrollingElement, ...listened].filter((box) => box instanceof Element);
+  /** @param {EventTarget} target */
+  function announce(target) {
+    for (const type of ["scroll", "scrollend"]) target.dispatchEvent(new Event(type, { bubbles: target === document }));
+    return pause();
+  }
+
+  /** @param {number} top */
+  function pretend(top) {
+    if (pretended === undefined) {
+      intercept(window, ["scrollY", "pageYOffset"], () => pretended);
+      intercept(Element.prototype, ["scrollTop"], (box) => (box === document.scrollingElement ? pretended : undefined));
+    }
+    pretended = top;
+    return announce(document);
   }
 
   /** @param {Element} box @param {number} top */
   function scroll(box, top) {
     box.scrollTo({ top, behavior: "instant" });
-    const target = box === document.scrollingElement ? document : box;
-    for (const type of ["scroll", "scrollend"]) target.dispatchEvent(new Event(type, { bubbles: target === document }));
-    return pause();
+    return announce(box === document.scrollingElement ? document : box);
+  }
+
+  /** Scrolls through whatever is new in a box. Reports whether there was any. @param {Element} box */
+  async function scrollThrough(box) {
+    let top = reached.get(box) ?? 0;
+    const end = box.scrollHeight - box.clientHeight;
+    if (end <= top && (reached.has(box) || box !== document.scrollingElement)) return false;
+    const stride = Math.max(box.clientHeight, (end - top) / MAX_STEPS, 1);
+    do await scroll(box, (top = Math.min(top + stride, end)));
+    while (top < end);
+    reached.set(box, end);
+    return true;
   }
 
   return {
-    /** Scrolls through whatever is new. Reports whether there was any. */
+    /** Scrolls on. Reports whether there was anywhere to go. */
     async down() {
-      let moved = false;
-      for (const box of boxes()) {
-        const from = reached.get(box) ?? 0;
-        const end = box.scrollHeight - box.clientHeight;
-        if (end <= from && (reached.has(box) || box !== document.scrollingElement)) continue;
-        const stride = Math.max(box.clientHeight, (end - from) / MAX_STEPS, 1);
-        let top = from;
-        do await scroll(box, (top = Math.min(top + stride, end)));
-        while (top < end);
-        reached.set(box, end);
-        moved = true;
+      const targets = listeners.of("scroll", "scrollend");
+      const boxes = targets.filter((target) => target instanceof Element);
+      const page = targets.includes(window) || targets.includes(document) || window.onscroll || document.onscroll;
+      if (page && !measured && boxes.length === 0) {
+        if (pretended !== undefined) return false;
+        await pretend(FAR);
+        return true;
       }
+      pretended = undefined;
+      if (page && document.scrollingElement) boxes.unshift(document.scrollingElement);
+      let moved = false;
+      for (const box of boxes) moved = (await scrollThrough(box)) || moved;
       return moved;
     },
 
@@ -61,7 +96,9 @@ function trackScrolling(pause) {
     async up() {
       const scrolled = [...reached.keys()].filter((box) => box.scrollTop > 0);
       for (const box of scrolled) await scroll(box, 0);
-      return scrolled.length > 0;
+      if (!pretended) return scrolled.length > 0;
+      await pretend(0);
+      return true;
     },
   };
 }

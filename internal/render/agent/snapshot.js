@@ -89,6 +89,14 @@ function prepareSnapshot(remove) {
     document.head?.prepend(meta);
   }
 
+  function hasText() {
+    const texts = document.createTreeWalker(document.body ?? document, NodeFilter.SHOW_TEXT);
+    for (let text; (text = texts.nextNode()); ) {
+      if (text.nodeValue?.trim() && !text.parentElement?.closest("noscript, script, style")) return true;
+    }
+    return false;
+  }
+
   /** @param {string} name */
   const metas = (name) => [...document.querySelectorAll(`meta[name="${name}" i]`)];
   /** @param {Element} meta */
@@ -110,6 +118,7 @@ function prepareSnapshot(remove) {
     const root = document.documentElement;
     const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
     const startTag = /** @type {Element} */ (root.cloneNode()).outerHTML.replace(/<\/html>$/, "");
-    return { ...facts, html: `${doctype}${startTag}${root.getHTML({ shadowRoots })}</html>`.toWellFormed() };
+    const blank = shadowRoots.length === 0 && !hasText();
+    return { ...facts, blank, html: `${doctype}${startTag}${root.getHTML({ shadowRoots })}</html>`.toWellFormed() };
   };
 }

@@ -137,6 +137,9 @@ func (s *Service) answer(r *http.Request) (snapshot, error) {
 			return snapshot{}, refusal{http.StatusForbidden, fmt.Errorf("%s://%s is not an origin that --allow-origin names", u.Scheme, u.Host)}
 		}
 		found, err := s.lookUp(r.Context(), render.Request{URL: u.String(), Profile: profile, PublicOnly: !named})
+		if err == nil && found.Private && !named { // Another producer had it rendered.
+			return snapshot{}, refusal{http.StatusForbidden, errors.New("a wildcard allows no private address")}
+		}
 		if err != nil || !o.FollowRedirects || found.Redirect == "" {
 			return found, err
 		}
