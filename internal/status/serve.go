@@ -246,8 +246,8 @@ func (r *Report) describeServe() {
 		if r.Load > ratio(s.Offered, s.Capacity) {
 			queue = ", with the queue"
 		}
-		r.line("Load", "%s of capacity%s: %s/s offered and about %s/s fit (%s of %s)",
-			percent(r.Load), queue, count(s.Arrivals, "request"), figure(s.Fits), figure(s.Offered), count(s.Capacity, "CPU"))
+		r.line("Load", "%s of capacity%s: %s/s offered and about %s/s fit (work for %s, on %s)",
+			percent(r.Load), queue, count(s.Arrivals, "request"), figure(s.Fits), count(s.Offered, "CPU"), figure(s.Capacity))
 	} else {
 		r.line("Load", "%s of capacity: %s/s offered to %s", percent(r.Load), count(s.Arrivals, "request"), count(s.Capacity, "CPU"))
 	}

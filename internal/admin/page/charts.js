@@ -3,7 +3,7 @@
 // Charts and tables for the live page. All text goes in as text nodes.
 "use strict";
 
-/** The time that a chart covers, in milliseconds. */
+/** The most time that a chart covers, in milliseconds. It starts at a quarter of that. */
 const SPAN = 120_000;
 /** Points further apart than this are not joined. */
 const GAP = 5_000;
@@ -52,7 +52,8 @@ function chart(series, width) {
   const [left, top, bottom] = [40, 8, 130];
   const now = Math.max(...series.map(({ points }) => points[points.length - 1].time));
   const highest = roundUp(Math.max(1, ...series.flatMap(({ points }) => points.map((p) => p.value))));
-  const x = (/** @type {number} */ time) => width - ((now - time) / SPAN) * (width - left);
+  const span = [SPAN / 4, SPAN / 2].find((shorter) => now - series[0].points[0].time <= shorter) ?? SPAN;
+  const x = (/** @type {number} */ time) => width - ((now - time) / span) * (width - left);
   const y = (/** @type {number} */ value) => bottom - (value / highest) * (bottom - top);
 
   const svg = shape("svg", { role: "img" });
@@ -60,7 +61,7 @@ function chart(series, width) {
     svg.append(shape("line", { x1: left, x2: width, y1: y(value), y2: y(value) }));
     svg.append(shape("text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, figure(value)));
   }
-  svg.append(shape("text", { x: left, y: bottom + 17 }, `${SPAN / 60_000} min ago`));
+  svg.append(shape("text", { x: left, y: bottom + 17 }, `${span / 1000} s ago`));
   svg.append(shape("text", { x: width, y: bottom + 17, "text-anchor": "end" }, "now"));
 
   const legend = element("ul");
@@ -95,7 +96,8 @@ function table(headings, rows) {
   if (rows.length === 0) return [];
   const cells = rows.map((row) =>
     row.map((cell, column) => {
-      if (typeof cell !== "object") return element("td", typeof cell === "number" ? figure(cell) : cell);
+      if (typeof cell === "number") return element("td", figure(cell));
+      if (typeof cell === "string") return Object.assign(element("td", cell), { className: cell.length > 10 ? "long" : "" });
       const bar = Object.assign(element("meter"), { value: cell.share, ariaLabel: headings[column] });
       return element("td", bar, `${Math.round(100 * cell.share)}%`);
     }),

@@ -80,7 +80,7 @@ function servePanels(serve, seconds) {
     {
       title: "Routes",
       note: routes.length > 0 ? "by CPU time" : "none has run yet",
-      rows: [["Route", "Share", "Each", "In flight"], routes.map((r) => [r.name, { share: r.cpu_share }, `${figure(1000 * r.cost_seconds)}\u00a0ms`, r.inflight])],
+      rows: [["Route", "Share", "Each", "In flight"], routes.map((r) => [r.name, { share: r.cpu_share }, `${figure(1000 * r.cost_seconds)} ms`, r.inflight])],
     },
     {
       title: "Waiting room",
