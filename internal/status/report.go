@@ -113,7 +113,7 @@ func (r *Report) line(label, format string, args ...any) {
 
 func (r *Report) rate(growth float64) float64 { return ratio(max(0, growth), r.Window) }
 
-func (r *Report) lately() string { return fmt.Sprintf("in the last %.0f s", math.Ceil(r.Window)) }
+func (r *Report) lately() string { return fmt.Sprintf("in the last %.0f s", max(1, r.Window)) }
 
 func orZero[T any](p *T) *T {
 	if p == nil {
