@@ -69,10 +69,13 @@ func Permanent(err error) error { return newVerdict(err, Fail, 0) }
 // usual back-off. It returns nil if err is nil.
 func RetryAfter(err error, d time.Duration) error { return newVerdict(err, Retry, d) }
 
+// ErrPostponed is in the errors of [Postpone], for code that wraps a handler.
+var ErrPostponed = errors.New("postponed")
+
 // Postpone returns an error that makes a handler give its job back for d,
 // without using an attempt.
 func Postpone(d time.Duration) error {
-	return newVerdict(fmt.Errorf("postponed for %v", d), Release, d)
+	return newVerdict(fmt.Errorf("%w for %v", ErrPostponed, d), Release, d)
 }
 
 // attempt runs the handler, then drains the output whatever the outcome. Only a

@@ -35,7 +35,7 @@ type exchange struct {
 	unflushed bool
 
 	outcome Outcome
-	status  int       // zero until there is a reply
+	status  int // zero until there is a reply
 
 	// Only the access log keeps these.
 	arrived time.Time

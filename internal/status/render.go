@@ -5,11 +5,11 @@ import (
 	"github.com/brim/brim/internal/render/service"
 )
 
-// The sections of brim render, beside that of its Worker.
-type (
-	Renderer = render.Stats
-	Service  = service.Stats
-)
+// Renderer is the section of brim render's browsers, beside that of its Worker.
+type Renderer = render.Stats
+
+// Service is the section of the prerender service.
+type Service = service.Stats
 
 // WatchRenderer adds the browsers.
 func (m *Monitor) WatchRenderer(renderer *render.Renderer) {

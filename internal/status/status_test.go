@@ -1,8 +1,11 @@
 package status
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"strings"
 	"testing"
@@ -147,6 +150,34 @@ func TestLabelsAreBoundedAndPrintable(t *testing.T) {
 	}
 	if len(labels) != maxRouteLabels || !labels[`GET /0\x1b[2J`] || !labels[`GET /0é\u202e\n"`] {
 		t.Errorf("%d labels: %v", len(labels), labels)
+	}
+}
+
+func TestOnlyErrorsAreFailures(t *testing.T) {
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	var log strings.Builder
+	a := &attempts{log: slog.New(slog.NewTextHandler(&log, nil))}
+	run := func(ctx context.Context, id int64, err error) {
+		a.handler = func(context.Context, *queue.Task) error { return err }
+		if got := a.handle(ctx, &queue.Task{Job: queue.Job{ID: id, Payload: []byte(strings.Repeat("é", 1000))}}); !errors.Is(got, err) {
+			t.Errorf("%v became %v", err, got)
+		}
+	}
+	for id := range int64(9) {
+		run(t.Context(), id, errors.New("no"))
+	}
+	run(t.Context(), 10, nil)
+	run(t.Context(), 11, queue.Postpone(time.Second))
+	run(stopped, 12, errors.New("no"))
+
+	if f := a.failures; len(f) != maxFailures || f[0].Job != 8 || f[0].Payload != strings.Repeat("é", maxExcerpt)+"…" {
+		t.Errorf("kept %+v", f)
+	}
+	for outcome, want := range map[string]int{"error": 9, "done": 1, "postponed": 1, "stopped": 1} {
+		if got := strings.Count(log.String(), "outcome="+outcome); got != want {
+			t.Errorf("%d attempts were logged as %s, want %d", got, outcome, want)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package status
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -94,9 +95,15 @@ func (a *attempts) handle(ctx context.Context, t *queue.Task) error {
 	}
 	began := time.Now()
 	err := a.handler(ctx, t)
-	outcome := "done"
-	if err != nil {
-		outcome = "error"
+	outcome := "error"
+	switch {
+	case err == nil:
+		outcome = "done"
+	case errors.Is(err, queue.ErrPostponed):
+		outcome = "postponed"
+	case errors.Is(ctx.Err(), context.Canceled): // by a drain, or with its lease
+		outcome = "stopped"
+	default:
 		failure := Failure{t.ID, time.Now(), excerpt(string(t.Payload[:min(len(t.Payload), 4*maxExcerpt+1)])), excerpt(err.Error())}
 		a.mu.Lock()
 		a.failures = slices.Concat([]Failure{failure}, a.failures[:min(len(a.failures), maxFailures-1)])

@@ -4,7 +4,7 @@
 
 /**
  * The parts of status.json that the page reads.
- * @typedef {object} Report
+ * @typedef {object} Status
  * @property {string} command
  * @property {number} pid
  * @property {string} version
@@ -92,7 +92,7 @@ function servePanels(serve, seconds) {
 }
 
 /**
- * @param {Report} report
+ * @param {Status} report
  * @returns {Panel[]}
  */
 function panels({ serve, worker, service, hub, container, window_seconds: seconds }) {
@@ -153,7 +153,7 @@ function say(id, text) {
 /** @type {Map<string, {time: number, value: number}[]>} by panel and line */
 const seen = new Map();
 
-/** @param {Report} report */
+/** @param {Status} report */
 function show(report) {
   const headline = headlines[report.limit];
   const started = new Date(report.started).toLocaleString();
