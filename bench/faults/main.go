@@ -1,0 +1,98 @@
+// Command faults runs writers, readers and workers against real brim processes
+// while it breaks things, then checks what they recorded against the hub's
+// promises. docs/fault-suite.md describes it.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/brim/brim/bench/internal/harness"
+)
+
+var (
+	seed   = flag.Uint64("seed", rand.Uint64N(1e6), "chooses the order, targets and lengths of the faults; random unless given")
+	rounds = flag.Int("rounds", 1, "how many times each fault strikes; 30 takes about a quarter of an hour")
+	only   = flag.String("only", "postgres,sqlite,plants", "the `parts` to run")
+)
+
+var parts = map[string]func(context.Context) error{
+	"postgres": func(ctx context.Context) error { return survive(ctx, onPostgres, postgresFaults) },
+	"sqlite":   func(ctx context.Context) error { return survive(ctx, onSmallDisk, sqliteFaults) },
+	"plants":   catchPlants,
+}
+
+func main() { harness.Main(prepare, run) }
+
+func prepare(ctx context.Context) error {
+	for name := range strings.SplitSeq(*only, ",") {
+		if parts[name] == nil {
+			return fmt.Errorf("there is no part %q; -h lists them", name)
+		}
+	}
+	if *rounds < 1 {
+		return errors.New("-rounds must be at least 1")
+	}
+	return harness.Install(ctx, "/usr/lib/postgresql/*/bin/initdb=postgresql", "unshare=util-linux", "mount=mount")
+}
+
+func run(ctx context.Context) error {
+	log.Printf("seed %d", *seed)
+	dir, err := harness.TempDir()
+	if err != nil {
+		return err
+	}
+	// Whatever is killed leaves its files where the harness removes them.
+	os.Setenv("TMPDIR", dir)
+	for name := range strings.SplitSeq(*only, ",") {
+		log.Print(name)
+		if err := parts[name](ctx); err != nil {
+			return fmt.Errorf("%s, with -seed %d: %w", name, *seed, err)
+		}
+	}
+	return nil
+}
+
+// survive fails unless a fleet keeps every promise through the faults.
+func survive(ctx context.Context, store storeSetup, faults []fault) error {
+	h, err := trial(ctx, store, nil, func(f *fleet) error { return f.strike(processFaults, slices.Concat(networkFaults, faults)) })
+	broken := h.check()
+	fmt.Println(h.summary())
+	fmt.Println(broken.table())
+	if len(broken) > 0 {
+		err = errors.Join(err, errors.New("a promise was broken"))
+	}
+	if len(h.Errors) > 0 {
+		err = errors.Join(err, fmt.Errorf("%d errors that no fault excuses, the first: %s", len(h.Errors), h.Errors[0]))
+	}
+	return h.keepIf(err)
+}
+
+// trial starts a fleet, puts it under load while script runs, lets it settle,
+// and returns the history, which after an error is unfinished.
+func trial(ctx context.Context, store storeSetup, tamper tampering, script func(*fleet) error) (*history, error) {
+	f := newFleet(ctx, tamper)
+	defer f.close()
+	if err := f.start(store); err != nil {
+		return f.history, err
+	}
+	settle := f.startLoad()
+	err := f.awaitProgress()
+	if err == nil {
+		err = script(f)
+	}
+	if err != nil {
+		f.cancel()
+	}
+	if settled := settle(); err == nil {
+		err = settled
+	}
+	return f.history, err
+}

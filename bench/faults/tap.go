@@ -1,0 +1,117 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/brim/brim/internal/job"
+)
+
+// A tampering changes a POST on its way to the hub, and returns its new body.
+type tampering func(r *http.Request, body []byte) []byte
+
+// newTap returns the address of a proxy to a hub. It records what the hub tells
+// workers, drops replies while the fleet is dropping, and holds planted bugs. If
+// the hub fails, it breaks the connection as the hub would have.
+func (f *fleet) newTap(hub string) string {
+	transport := &http.Transport{MaxIdleConnsPerHost: 100}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		resp, reply, err := f.forward(transport, hub, r, body)
+		if err != nil || resp.StatusCode >= http.StatusInternalServerError {
+			f.count(requestBroken)
+		}
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		if resp.StatusCode == http.StatusInsufficientStorage {
+			f.count(refusedForSpace)
+		}
+		if r.Method == http.MethodPost && resp.StatusCode < http.StatusMultipleChoices {
+			dropped := f.observe(r, body, resp.StatusCode, reply)
+			if f.dropping.Load() && dropped != "" && rand.IntN(3) == 0 {
+				f.count(dropped)
+				panic(http.ErrAbortHandler)
+			}
+		}
+		maps.Copy(w.Header(), resp.Header)
+		w.WriteHeader(resp.StatusCode)
+		_, _ = w.Write(reply) // The client may have gone.
+	}))
+	f.onClose(func() {
+		server.CloseClientConnections()
+		server.Close()
+		transport.CloseIdleConnections()
+	})
+	return server.Listener.Addr().String()
+}
+
+func (f *fleet) forward(transport http.RoundTripper, hub string, r *http.Request, body []byte) (*http.Response, []byte, error) {
+	out := r.Clone(r.Context())
+	out.URL.Scheme, out.URL.Host, out.RequestURI = "http", hub, ""
+	if f.tamper != nil && r.Method == http.MethodPost {
+		body = f.tamper(out, body)
+	}
+	if out.ContentLength = int64(len(body)); len(body) > 0 {
+		out.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	resp, err := transport.RoundTrip(out)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer resp.Body.Close()
+	reply, err := io.ReadAll(resp.Body)
+	return resp, reply, err
+}
+
+// observe records a change that a hub has made, and returns the event that
+// dropping its reply would be, if any.
+func (f *fleet) observe(r *http.Request, body []byte, status int, reply []byte) (dropped string) {
+	switch verb := path.Base(r.URL.Path); {
+	case strings.HasPrefix(r.URL.Path, "/v1/stream/"):
+		if status == http.StatusNoContent && r.Header.Get("Producer-Id") != "" {
+			f.count(appendRepeated)
+		}
+		return appendDropped
+	case verb == "jobs":
+		return enqueueDropped
+	case verb == "claim", verb == "finish":
+		f.observeResults(body, reply)
+		return resultDropped
+	}
+	return ""
+}
+
+func (f *fleet) observeResults(body, reply []byte) {
+	var sent job.Finish
+	var got job.Claimed
+	f.clientFailed(json.Unmarshal(body, &sent))
+	f.clientFailed(json.Unmarshal(reply, &got))
+	f.record(func() {
+		for _, j := range got.Jobs {
+			if !strings.HasPrefix(j.Lease, "1-") {
+				f.Counts[jobRerun]++
+			}
+		}
+		for _, result := range sent.Results {
+			switch {
+			case result.Outcome != job.Succeed && result.Outcome != "":
+			case slices.ContainsFunc(got.Refused, func(r job.Refusal) bool { return r.ID == result.ID }):
+				f.Counts[staleSuccess]++
+			case !slices.Contains(f.Completions[result.ID], result.Lease):
+				f.Completions[result.ID] = append(f.Completions[result.ID], result.Lease)
+			}
+		}
+	})
+}
