@@ -107,6 +107,16 @@ func (r *Results) Add(load, target, measured string, met bool) {
 	r.rows = append(r.rows, []any{load, target, measured, met})
 }
 
+// AtLeast records a ratio that must reach its target.
+func (r *Results) AtLeast(load string, target, ratio float64) {
+	r.Add(load, fmt.Sprintf("at least %v×", target), Format(ratio)+"×", ratio >= target)
+}
+
+// Under records a time that must stay below its target.
+func (r *Results) Under(load string, target, measured time.Duration) {
+	r.Add(load, "under "+Format(target), Format(measured), measured < target)
+}
+
 // Note records a figure that has no target.
 func (r *Results) Note(load, measured string) {
 	r.rows = append(r.rows, []any{load, "none", measured, ""})
