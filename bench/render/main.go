@@ -182,6 +182,6 @@ func soaked(ctx context.Context, site, origin string, results *harness.Results) 
 	}
 	flat("MiB", mib)
 	flat("processes", processes)
-	results.Add(site+": those pages", "none wrong", r.tally.String(), r.wrong == 0)
+	results.Add(site+": those pages", "none wrong", r.String(), r.wrong == 0)
 	return nil
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -86,7 +85,7 @@ func serveSite(site string) *httptest.Server {
 		return map[string]string{"title": fmt.Sprint("Page ", n), "items": fmt.Sprint("/api/items/", n)}
 	})
 	api("/api/items/{n}", func(n int) any { return items(n) })
-	mux.HandleFunc("/page/{n}", func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, shell) })
+	mux.HandleFunc("/page/{n}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, shell) })
 	mux.HandleFunc("/assets/", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
 		assets.ServeHTTP(w, r)
@@ -94,7 +93,7 @@ func serveSite(site string) *httptest.Server {
 	mux.HandleFunc("/avatar/", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Cache-Control", "public, max-age=86400")
 		w.Header().Set("Content-Type", "image/svg+xml")
-		io.WriteString(w, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 2 2"><circle cx="1" cy="1" r="1" fill="#69c"/></svg>`)
+		fmt.Fprint(w, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 2 2"><circle cx="1" cy="1" r="1" fill="#69c"/></svg>`)
 	})
 	return httptest.NewServer(mux)
 }

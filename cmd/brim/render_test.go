@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -44,7 +43,7 @@ func startSPA(t *testing.T) *spa {
 	}))
 	t.Cleanup(s.Close)
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, `<!DOCTYPE html><body>shell<script>fetch("/api" + location.pathname).then((r) => r.text()).then((text) => document.body.append(text))</script>`)
+		fmt.Fprint(w, `<!DOCTYPE html><body>shell<script>fetch("/api" + location.pathname).then((r) => r.text()).then((text) => document.body.append(text))</script>`)
 	})
 	s.mux.HandleFunc("/api/{path...}", func(w http.ResponseWriter, r *http.Request) {
 		switch path := r.PathValue("path"); {
@@ -110,11 +109,11 @@ func TestRenderWritesASitemapAndResumes(t *testing.T) {
 	site, out := startSPA(t), t.TempDir()
 	site.broken.Store(true)
 	site.mux.HandleFunc("/sitemap.xml", func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, "<urlset>")
+		fmt.Fprint(w, "<urlset>")
 		for _, path := range []string{"/", "/a", "/a", "/a/b", "/flaky"} {
 			fmt.Fprintf(w, "<url><loc>%s</loc></url>", site.URL+path)
 		}
-		io.WriteString(w, "</urlset>")
+		fmt.Fprint(w, "</urlset>")
 	})
 	expect := func(want ...string) {
 		t.Helper()

@@ -2,7 +2,7 @@ package render
 
 import (
 	"errors"
-	"io"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -36,7 +36,7 @@ func TestFailuresDegrade(t *testing.T) {
 	r, s, other := shared(t), newSite(t), newSite(t)
 	s.HandleFunc("/cut", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", "100000")
-		io.WriteString(w, strings.Repeat("x", 50000))
+		fmt.Fprint(w, strings.Repeat("x", 50000))
 	})
 	s.HandleFunc("/drop", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	s.page("/shell.js", "")

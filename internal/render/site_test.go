@@ -3,7 +3,6 @@ package render
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -150,7 +149,7 @@ func unstartedSite(t *testing.T) *site {
 	})
 	s.HandleFunc("/wait", func(w http.ResponseWriter, r *http.Request) {
 		pause(r, "ms")
-		io.WriteString(w, "data")
+		fmt.Fprint(w, "data")
 	})
 	s.HandleFunc("/wait.js", func(w http.ResponseWriter, r *http.Request) {
 		pause(r, "ms")
@@ -182,7 +181,7 @@ func (s *site) file(path, body string, headers ...string) string {
 			name, value, _ := strings.Cut(header, ": ")
 			w.Header().Add(name, value)
 		}
-		io.WriteString(w, body)
+		fmt.Fprint(w, body)
 	})
 	return s.URL + path
 }

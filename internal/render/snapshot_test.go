@@ -1,6 +1,7 @@
 package render
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"testing"
@@ -52,7 +53,7 @@ func TestResult(t *testing.T) {
 	r, s := shared(t), newSite(t)
 	s.HandleFunc("/missing", func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusNotFound)
-		w.Write([]byte(prelude + "<script>done()</script>"))
+		fmt.Fprint(w, prelude+"<script>done()</script>")
 	})
 	type want struct {
 		url                        string

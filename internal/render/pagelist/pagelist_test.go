@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -21,7 +20,7 @@ import (
 func gzipped(text string) string {
 	var b bytes.Buffer
 	w := gzip.NewWriter(&b)
-	io.WriteString(w, text)
+	fmt.Fprint(w, text)
 	w.Close()
 	return b.String()
 }
@@ -78,7 +77,7 @@ func TestIndexesAndTrust(t *testing.T) {
 		fmt.Fprintf(w, "<sitemapindex><sitemap><loc>http://%s%s</loc></sitemap><sitemap><loc>\n%s\n</loc></sitemap></sitemapindex>", r.Host, r.URL, r.FormValue("of"))
 	})
 	mux.HandleFunc("/pages.xml.gz", func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, gzipped("<urlset><url><loc> https://a.test/ </loc></url></urlset>"))
+		fmt.Fprint(w, gzipped("<urlset><url><loc> https://a.test/ </loc></url></urlset>"))
 	})
 	mux.Handle("/moved", http.RedirectHandler(private.URL+"/pages.xml.gz", http.StatusFound))
 	mux.HandleFunc("/endless", func(w http.ResponseWriter, r *http.Request) {
