@@ -61,7 +61,9 @@ type browserFlags struct {
 }
 
 func (c *renderCmd) Help() string {
-	return `  brim render https://example.com/pricing
+	return `A snapshot is complete, or is marked degraded with the reason.
+
+  brim render https://example.com/pricing
   brim render --from https://example.com/sitemap.xml --out pages
   brim render --listen :3000 --allow-origin https://example.com
   brim render --hub http://hub:4437 --from sitemap.xml --enqueue

@@ -1,27 +1,37 @@
 package render
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/rogpeppe/go-internal/txtar"
 )
 
-func TestPagesAreComplete(t *testing.T) {
-	t.Parallel()
+// servePages serves the pages of ready.txtar, and returns their URLs by name.
+func servePages(t *testing.T) map[string]string {
 	archive, err := txtar.ParseFile("testdata/ready.txtar")
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, s, urls := shared(t), newSite(t), map[string]string{}
+	s, urls := newSite(t), map[string]string{}
 	for _, file := range archive.Files {
 		urls[file.Name] = s.page("/"+file.Name, string(file.Data))
 	}
-	together(t, urls, func(t *testing.T, name, url string) {
+	return urls
+}
+
+func TestPagesAreComplete(t *testing.T) {
+	t.Parallel()
+	r := shared(t)
+	together(t, servePages(t), func(t *testing.T, name, url string) {
 		result := good(t, r, url)
 		contains(t, result.HTML, "DONE")
 		warned := strings.Contains(strings.Join(result.Warnings, "\n"), "without end")
@@ -29,6 +39,35 @@ func TestPagesAreComplete(t *testing.T) {
 			t.Errorf("warnings: %q", result.Warnings)
 		}
 	})
+}
+
+// The browser's own process, which carries the network, and the pages' take turns
+// to be stopped for longer than any quiet period.
+func TestStarvedPagesAreComplete(t *testing.T) {
+	t.Parallel()
+	needLinux(t)
+	r, all, urls := start(t, Config{}), servePages(t), map[string]string{}
+	for _, name := range []string{"chained-requests", "dynamic-import", "timers-and-requests", "scheduler-that-yields", "intersection", "indexeddb", "worker-from-file"} {
+		urls[name] = all[name]
+	}
+	b := r.pool.currentBrowser()
+	ctx, stop := context.WithCancel(t.Context())
+	var starver sync.WaitGroup
+	defer starver.Wait()
+	defer stop()
+	starver.Go(func() {
+		for turn := 0; ctx.Err() == nil; turn++ {
+			pages := renderers(b)
+			for _, pid := range b.process.Pids() {
+				if slices.Contains(pages, pid) == (turn%2 == 0) {
+					_ = syscall.Kill(pid, syscall.SIGSTOP) // It may have ended.
+				}
+			}
+			time.Sleep(120 * time.Millisecond)
+			b.process.Signal(syscall.SIGCONT)
+		}
+	})
+	together(t, urls, func(t *testing.T, _, url string) { contains(t, good(t, r, url).HTML, "DONE") })
 }
 
 func TestFailuresDegrade(t *testing.T) {
