@@ -18,7 +18,7 @@ func (f logFlags) logger() *slog.Logger {
 	if f.LogFormat == "json" || f.LogFormat == "auto" && !stderrIsTerminal() {
 		return slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: f.LogLevel}))
 	}
-	return slog.New(tint.NewHandler(os.Stderr, &tint.Options{
+	return slog.New(tint.NewTextHandler(os.Stderr, &tint.Options{
 		Level:      f.LogLevel,
 		TimeFormat: time.TimeOnly,
 		NoColor:    !stderrIsTerminal() || os.Getenv("NO_COLOR") != "",

@@ -51,7 +51,7 @@ func (x *exchange) forward(flight *dispatch.Flight) error {
 	}
 	defer x.backend.leave()
 
-	reply, err := x.ask()
+	reply, err := x.ask() //nolint:bodyclose // closing would read it to its end; release closes the connection
 	if err == nil {
 		x.proxy.answered.Store(true)
 		err = x.relay(reply)

@@ -79,7 +79,7 @@ func TestCallersWhoLeave(t *testing.T) {
 func TestWorkerIsNotFreeUntilItNoticesThatACallerLeft(t *testing.T) {
 	s := newSite(t, Config{MaxInflight: 1})
 	sawEnd, finish := make(chan struct{}, 2), make(chan struct{})
-	s.addRaw(0, func(c *net.TCPConn) {
+	s.addRaw(func(c *net.TCPConn) {
 		_, _ = io.Copy(io.Discard, c)
 		sawEnd <- struct{}{}
 		<-finish
@@ -155,7 +155,7 @@ func TestOnlyWhatNoWorkerReceivedIsSentAgain(t *testing.T) {
 			if c.broken == nil {
 				s.Add(0, brimtest.FreeAddr(t), noPids)
 			} else {
-				s.addRaw(0, c.broken)
+				s.addRaw(c.broken)
 			}
 			var received atomic.Value
 			received.Store("nothing")
@@ -177,7 +177,7 @@ func TestIdleConnectionThatIsClosedOrNoisyIsNotUsed(t *testing.T) {
 	for _, afterwards := range []string{"", "HTTP/1.1 408 Timeout\r\n\r\n"} {
 		s := newSite(t, Config{})
 		idle, spoiled := make(chan struct{}, 2), make(chan struct{}, 2)
-		s.addRaw(0, func(c *net.TCPConn) {
+		s.addRaw(func(c *net.TCPConn) {
 			_, _ = http.ReadRequest(bufio.NewReader(c))
 			_, _ = io.WriteString(c, "HTTP/1.1 204 No Content\r\n\r\n")
 			<-idle

@@ -18,7 +18,7 @@ import (
 // connection.
 func canned(t *testing.T, text string) *site {
 	s := newSite(t, Config{})
-	s.addRaw(0, func(c *net.TCPConn) {
+	s.addRaw(func(c *net.TCPConn) {
 		if _, err := http.ReadRequest(bufio.NewReader(c)); err == nil {
 			_, _ = io.WriteString(c, strings.ReplaceAll(text, "\n", "\r\n"))
 		}

@@ -69,7 +69,7 @@ func (s *site) addHandler(index int, handler http.HandlerFunc) *Backend {
 }
 
 // addRaw adds a worker that does with each connection what serve does.
-func (s *site) addRaw(index int, serve func(*net.TCPConn)) {
+func (s *site) addRaw(serve func(*net.TCPConn)) {
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		s.t.Fatal(err)
@@ -87,7 +87,7 @@ func (s *site) addRaw(index int, serve func(*net.TCPConn)) {
 			}()
 		}
 	}()
-	s.Add(index, ln.Addr().String(), noPids)
+	s.Add(0, ln.Addr().String(), noPids)
 }
 
 // caller is a connection to the site, for requests that no client would write.
