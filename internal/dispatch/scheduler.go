@@ -125,7 +125,10 @@ func (s *scheduler) advance(now time.Duration) {
 			return late
 		})
 	}
-	for s.queue.len() > 0 && s.startNext(now) {
+	for s.queue.len() > 0 {
+		if !s.startNext(now) {
+			break
+		}
 	}
 	s.tallies.limitedBy(s.limit(now), now)
 
