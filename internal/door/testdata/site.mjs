@@ -4,7 +4,11 @@ import { createServer } from "node:http";
 
 createServer((request, response) => {
   if (request.url?.startsWith("/article/")) {
-    for (const end = performance.now() + 40; performance.now() < end; );
+    const start = process.cpuUsage();
+    for (let used = 0; used < 40_000; ) {
+      const { user, system } = process.cpuUsage(start);
+      used = user + system;
+    }
   }
   if (request.url?.endsWith("?cached")) response.setHeader("Cache-Control", "public, max-age=60");
   response.setHeader("Content-Type", request.url === "/style.css" ? "text/css" : "text/html");
