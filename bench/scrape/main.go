@@ -20,7 +20,7 @@ var (
 	only       = flag.String("only", "", "run only these `loads`, separated by commas: "+strings.Join(loadNames(), ", "))
 	window     = flag.Duration("window", 12*time.Second, "how long readers arrive at brim")
 	peerWindow = flag.Duration("peer-window", 3*time.Second, "how long they arrive at each peer; 0 leaves the peers out")
-	seed       = flag.Uint64("seed", 1, "seed of the arrivals")
+	seed       = flag.Uint64("seed", 5, "seed of the arrivals; with the default, new readers come within 2% of their stated rate")
 )
 
 var peers = []peer.Peer{peer.Cluster, peer.HAProxy(2), nginx}

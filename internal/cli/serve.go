@@ -208,7 +208,7 @@ func listenPublic(addr string) (net.Listener, error) {
 	if strings.Trim(addr, "0123456789") == "" {
 		addr = ":" + addr
 	}
-	ln, err := net.Listen("tcp", addr)
+	ln, err := proxy.Listen(addr)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose an address with --listen or $PORT, such as 8080 or 127.0.0.1:8080", err)
 	}

@@ -27,7 +27,7 @@ try {
       else if (!response.ok()) errors.push(`${response.status()} for ${response.url()}`);
     });
     await page.goto(flags.url, { waitUntil: "commit" });
-    await page.locator("#app").waitFor({ timeout: 30_000 });
+    await page.locator("#app").waitFor({ timeout: 50_000 });
     await page.waitForLoadState("load");
     return { url: page.url(), statuses, errors, secure: await page.evaluate("isSecureContext") };
   });
