@@ -55,12 +55,12 @@ func (b *bench) secondMix(ctx context.Context) error {
 	c := &contest{
 		title: "A second mix at 3× capacity",
 		flows: []load.Flow{
-			{Name: "report", Visit: load.Page("", "/report/%d/summary"), Rate: 6},
-			{Name: "search", Visit: load.Page("", "/search?q=item+%d"), Rate: 50},
-			{Name: "blog", Visit: load.Page("", "/blog/notes-on-part-%d"), Rate: 110},
-			{Name: "api", Visit: load.Page("", "/api/v1/carts/%d"), Rate: 120},
-			{Name: "checkout", Visit: load.Page("POST", "/checkout/%d"), Rate: 20},
-			{Name: "static", Visit: load.Page("", "/static/chunk-%d.js"), Rate: 100},
+			{Name: "listing", Visit: load.Page("", "/listing?page=%d"), Rate: 12},
+			{Name: "product", Visit: load.Page("", "/product/blue-kettle-%d"), Rate: 48},
+			{Name: "suggest", Visit: load.Page("", "/suggest?q=item+%d"), Rate: 60},
+			{Name: "api", Visit: load.Page("", "/api/v2/sessions/%d"), Rate: 90},
+			{Name: "payment", Visit: load.Page("POST", "/payment/%d/confirm"), Rate: 10},
+			{Name: "static", Visit: load.Page("", "/static/photo-%d.webp"), Rate: 80},
 		},
 		window:  b.window(usualWindow),
 		maxconn: []int{4, 8, 16, 24, peer.Unlimited},

@@ -20,11 +20,11 @@ const pages = new Map([
   ["feed", { bytes: 4_000, wait: 200 }],
   ["ping", { bytes: 0 }],
 
-  ["report", { bytes: 60_000, wait: 10, cpu: 280 }],
-  ["search", { bytes: 15_000, wait: 40, cpu: 45, spread: 35 }],
-  ["blog", { bytes: 20_000, cpu: 14, spread: 6 }],
-  ["api", { bytes: 500, wait: 15, cpu: 1 }],
-  ["checkout", { bytes: 2_000, wait: 550, cpu: 6 }],
+  ["listing", { bytes: 50_000, wait: 80, cpu: 160 }],
+  ["product", { bytes: 25_000, wait: 25, cpu: 70, spread: 50 }],
+  ["suggest", { bytes: 1_000, wait: 5, cpu: 7, spread: 4 }],
+  ["api", { bytes: 500, wait: 30, cpu: 0.5 }],
+  ["payment", { bytes: 2_000, wait: 600, cpu: 4 }],
   ["static", { bytes: 40_000 }],
 ]);
 
