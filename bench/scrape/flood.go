@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/brim/brim/bench/internal/harness"
 	"github.com/brim/brim/bench/internal/load"
 	"github.com/brim/brim/bench/internal/peer"
@@ -97,13 +99,25 @@ func flood(ctx context.Context, p peer.Peer, f fleet, window time.Duration) (o o
 		visit(a.arrive).flow(newRate), visit(a.readOn).flow(laterRate), visit(feed).flow(feedRate), f.start(s).flow(f.load*capacity))
 	defer run.Stop()
 	run.SleepUntil(onset)
-	before, cpu, own := s.answers.Load(), server.CPU(), harness.SelfCPU()
+	before, cpu, own, idle := s.answers.Load(), server.CPU(), harness.SelfCPU(), idleSeconds()
 	tallies := run.Count(0, window)
 	seconds := (run.Elapsed() - onset).Seconds()
 	o.goodput = float64(s.answers.Load()-before) / seconds
 	cpu = server.CPU().Sub(cpu)
-	log.Printf("CPUs in use: workers %.2f, %s %.2f, load generator %.2f",
-		(cpu.Total-cpu.Front).Seconds()/seconds, p.Name, cpu.Front.Seconds()/seconds, (harness.SelfCPU()-own).Seconds()/seconds)
+	log.Printf("CPUs in use: workers %.2f, %s %.2f, load generator %.2f; idle %.2f",
+		(cpu.Total-cpu.Front).Seconds()/seconds, p.Name, cpu.Front.Seconds()/seconds,
+		(harness.SelfCPU()-own).Seconds()/seconds, (idleSeconds()-idle)/seconds)
 	o.fresh, o.later, o.feeds, o.fleet = tallies[0], tallies[1], tallies[2], tallies[3]
 	return o, nil
+}
+
+// idleSeconds tells workers that were left idle from workers that lost their
+// CPUs to some other program.
+func idleSeconds() float64 {
+	fs, err := procfs.NewDefaultFS()
+	if err != nil {
+		return 0
+	}
+	stat, _ := fs.Stat()
+	return stat.CPUTotal.Idle
 }

@@ -11,10 +11,6 @@ import (
 	"time"
 )
 
-// After slowAfter the page reloads less often, which gives a screen reader the
-// time to read it out.
-const slowAfter = 10 * time.Second
-
 var (
 	//go:embed page.html
 	defaultPage string
@@ -23,8 +19,7 @@ var (
 	//go:embed work.js
 	workScript string
 
-	slowSeconds = []string{"4"}
-	htmlType    = []string{"text/html; charset=utf-8"}
+	htmlType = []string{"text/html; charset=utf-8"}
 )
 
 // page is the waiting page, without what makes it reload. That goes after it,
@@ -38,11 +33,7 @@ func newPage(custom []byte) page {
 	return page(custom)
 }
 
-func (p page) write(w http.ResponseWriter, r *http.Request, t ticket, age time.Duration, work bool) {
-	seconds := oneSecond
-	if age > slowAfter {
-		seconds = slowSeconds
-	}
+func (p page) write(w http.ResponseWriter, r *http.Request, t ticket, age time.Duration, seconds []string, work bool) {
 	refresh := seconds[0] + "; url=" + ownURL(r)
 	parts := append(make([]string, 0, 12), string(p),
 		"\n<meta http-equiv=\"refresh\" content=\"", html.EscapeString(refresh),

@@ -9,6 +9,10 @@ import (
 	"github.com/brim/brim/internal/dispatch"
 )
 
+// After slowAfter the page reloads less often, which gives a screen reader the
+// time to read it out.
+const slowAfter = 10 * time.Second
+
 // Refuse answers a request for which there was no room, and opens the waiting
 // room. A caller with no ticket gets one; a caller with one keeps it.
 func (d *Door) Refuse(w http.ResponseWriter, r *http.Request, v *Visit) {
@@ -43,7 +47,16 @@ func (d *Door) Refuse(w http.ResponseWriter, r *http.Request, v *Visit) {
 		return
 	}
 
-	d.page.write(w, r, t, t.age(wall), !t.proven && !v.hasty && d.room.asksForWork(now))
+	age, seconds := t.age(wall), oneSecond
+	switch {
+	case age > slowAfter:
+		seconds = fourSeconds
+	case v.Standing == dispatch.Waited && d.room.crowded(now, dispatch.Waited):
+		// All who wait back off alike, so none loses by it. One who does the
+		// work comes back as soon as it is done.
+		seconds = twoSeconds
+	}
+	d.page.write(w, r, t, age, seconds, !t.proven && !v.hasty && d.room.asksForWork(now))
 }
 
 // reply is an answer prepared once, since refusals must cost next to nothing.
@@ -57,7 +70,11 @@ func newReply(contentType, body string) reply {
 	return reply{[]string{contentType}, []string{strconv.Itoa(len(body))}, []byte(body)}
 }
 
-var noStore, oneSecond = []string{"no-store"}, []string{"1"}
+var (
+	noStore = []string{"no-store"}
+
+	oneSecond, twoSeconds, fourSeconds = []string{"1"}, []string{"2"}, []string{"4"}
+)
 
 func (r *reply) write(w http.ResponseWriter, status int) {
 	h := w.Header()

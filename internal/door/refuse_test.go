@@ -56,6 +56,20 @@ func TestLongWaitReloadsLessOften(t *testing.T) {
 	})
 }
 
+func TestCrowdOfTicketHoldersBacksOff(t *testing.T) {
+	play(t, Config{}, func(s *scene) {
+		c := s.ticketHolder()
+		wait := func(c *caller) string { return c.page().refuse().Header().Get("Retry-After") }
+		alone := wait(c)
+		for range 20 {
+			wait(c)
+		}
+		if crowded, newcomer := wait(c), wait(s.newcomer()); alone != "1" || crowded != "2" || newcomer != "1" {
+			s.Errorf("waits are %s alone, %s in a crowd and %s for a newcomer", alone, crowded, newcomer)
+		}
+	})
+}
+
 func TestPageReloadsItsOwnURL(t *testing.T) {
 	meta := regexp.MustCompile(`<meta http-equiv="refresh" content="1; url=([^"<>]*)">`)
 	play(t, Config{}, func(s *scene) {
