@@ -36,6 +36,9 @@ type root struct {
 	Jobs    jobsCmd    `cmd:"" help:"List, await, cancel and retry jobs, and pause queues."`
 	Status  statusCmd  `cmd:"" help:"Say what limits a running brim now, and what to change."`
 	Reload  reloadCmd  `cmd:"" help:"Replace the workers of a running brim serve, and say how it went."`
+
+	Completion completionCmd `cmd:"" help:"Print a completion script for bash, zsh or fish."`
+	Complete   completeCmd   `cmd:"" hidden:"" passthrough:"" name:"__complete"`
 }
 
 const (
@@ -43,16 +46,20 @@ const (
 	exitUsage   = 2
 )
 
-// Main runs the command that args name and returns the process's exit status.
-func Main(args []string) int {
-	var flags root
-	parser := kong.Must(&flags,
+func newParser(flags *root) *kong.Kong {
+	return kong.Must(flags,
 		kong.Name("brim"),
 		kong.Description("brim keeps a container's CPUs full and never past full."),
 		kong.DefaultEnvars("BRIM"),
 		kong.Vars{"version": buildVersion()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 	)
+}
+
+// Main runs the command that args name and returns the process's exit status.
+func Main(args []string) int {
+	var flags root
+	parser := newParser(&flags)
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
