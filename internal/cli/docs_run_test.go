@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/brim/brim/internal/brimtest"
+)
+
+// readerShell starts the script made from a page.
+const readerShell = `set -euo pipefail
+others=()
+trap 'for pid in $(jobs -p); do kill $pid; done; wait' EXIT
+await() { until (: </dev/tcp/127.0.0.1/$1) 2>/dev/null; do kill -0 $!; sleep 0.05; done; }
+curl() { command curl --silent --show-error --fail-with-body "$@"; }
+apt-get() { :; }
+`
+
+var (
+	outputComment = regexp.MustCompile(`(?m)^# (.*)$`)
+	urlHost       = regexp.MustCompile(`\w+://([^/:\s"']+)`)
+)
+
+// TestDocsCommandsRun runs each page's sh and console blocks, in order and in one
+// shell, as a reader would. A comment on a line of its own is output that must
+// appear, where … is any text. It leaves out blocks that open with "sh norun",
+// and the repository's own scripts, which build, test and benchmark.
+func TestDocsCommandsRun(t *testing.T) {
+	site := httptest.NewServer(http.HandlerFunc(exampleSite))
+	t.Cleanup(site.Close)
+	for _, page := range docPages(t) {
+		blocks := slices.DeleteFunc(page.blocks, func(b docBlock) bool { return b.info != "sh" && b.info != "console" })
+		if len(blocks) == 0 {
+			continue
+		}
+		t.Run(page.name, func(t *testing.T) {
+			t.Parallel()
+			r := newReader(t, site.URL)
+			for _, block := range blocks {
+				r.add(block)
+			}
+			r.run()
+		})
+	}
+}
+
+// exampleSite stands in for example.com.
+func exampleSite(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/sitemap.xml" {
+		fmt.Fprintf(w, "<urlset><url><loc>http://%s/pricing</loc></url></urlset>", r.Host)
+		return
+	}
+	fmt.Fprint(w, `<!doctype html><body><script>document.body.append("Pricing")</script>`)
+}
+
+// reader turns one page into a script that keeps to loopback and a temporary home.
+type reader struct {
+	t                *testing.T
+	home             string
+	hubPort, webPort string
+	local            *strings.Replacer
+	script           string
+	output           []string
+}
+
+func newReader(t *testing.T, site string) *reader {
+	r := &reader{t: t, home: t.TempDir()}
+	_, r.hubPort, _ = net.SplitHostPort(brimtest.FreeAddr(t))
+	_, r.webPort, _ = net.SplitHostPort(brimtest.FreeAddr(t))
+	r.local = strings.NewReplacer(
+		":4437", ":"+r.hubPort, ":3000", ":"+r.webPort, "https://example.com", site,
+		"/var/lib/brim", filepath.Join(r.home, "brim", "hub"), "/backups", r.home,
+	)
+	app := fmt.Sprintf("import(%q);", brimtest.Path("examples", "hello", "server.mjs"))
+	for name, content := range map[string]string{"server.js": app, "server.mjs": app, "Makefile": "all:\n\techo built\n"} {
+		if err := os.WriteFile(filepath.Join(r.home, name), []byte(content), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return r
+}
+
+func (r *reader) add(block docBlock) {
+	source, file := block.script(r.t)
+	for _, match := range outputComment.FindAllStringSubmatch(source, -1) {
+		r.output = append(r.output, match[1])
+	}
+	for _, statement := range file.Stmts {
+		line := r.local.Replace(strings.TrimSuffix(sourceOf(source, statement), "&"))
+		for _, match := range urlHost.FindAllStringSubmatch(line, -1) {
+			if match[1] != "127.0.0.1" && match[1] != "localhost" {
+				r.t.Fatalf("%s would reach %s; open its block with \"sh norun\"", line, match[1])
+			}
+		}
+		if strings.HasPrefix(line, "brim render") {
+			brimtest.Need(r.t, "chromium-headless-shell", "chromium")
+			line = "env -u BRIM_HUB " + line // so that it runs a hub of its own
+		}
+		// A reader leaves a server running, and goes on once it listens.
+		switch {
+		case repoScript.MatchString(line):
+		case strings.HasPrefix(line, "brim hub"):
+			r.script += fmt.Sprintf("BRIM_LISTEN=127.0.0.1:%s %s &\nawait %[1]s\n", r.hubPort, line)
+		case strings.HasPrefix(line, "brim serve"):
+			r.script += fmt.Sprintf("BRIM_LISTEN=127.0.0.1:%s %s &\nawait %[1]s\ncurl http://127.0.0.1:%[1]s/\n", r.webPort, line)
+		case strings.Contains(line, "brim render --listen"):
+			r.script += fmt.Sprintf("%s &\nawait %s\n", line, r.webPort)
+		case statement.Background:
+			r.script += line + " &\nothers+=($!)\n"
+		default:
+			r.script += line + "\n"
+		}
+	}
+}
+
+func (r *reader) run() {
+	cmd := exec.Command("bash", "-c", readerShell+r.script+`for pid in "${others[@]}"; do wait $pid; done`)
+	cmd.Dir = r.home
+	cmd.Env = append(shellEnv(r.t, r.home), "XDG_DATA_HOME="+r.home, "BRIM_HUB=http://127.0.0.1:"+r.hubPort)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	shell := brimtest.Start(r.t, cmd)
+	r.t.Cleanup(func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }) // what a hung script left
+	if status := shell.Wait(); status != 0 {
+		r.t.Fatalf("exit status %d", status)
+	}
+	for _, want := range r.output {
+		if !regexp.MustCompile(strings.ReplaceAll(regexp.QuoteMeta(want), "…", ".*")).MatchString(shell.Stdout.String()) {
+			r.t.Errorf("the output lacks %s", want)
+		}
+	}
+}
