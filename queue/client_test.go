@@ -222,7 +222,7 @@ func TestOutputCanBeFollowedAndIsFenced(t *testing.T) {
 	c.output(silent, "")
 
 	j := c.claimOne()
-	out := c.Client.Output(t.Context(), j)
+	out := c.Output(t.Context(), j)
 	_, _ = io.WriteString(out, "live")
 	if got, err := c.Streams().NewReader(t.Context(), j.Output, stream.ReaderOptions{Follow: true}).Next(); err != nil || string(got) != "live" {
 		t.Fatalf("followed %q, %v", got, err)
@@ -236,7 +236,7 @@ func TestOutputCanBeFollowedAndIsFenced(t *testing.T) {
 	j = c.claimOne()
 	_, err = c.Cancel(t.Context(), "q", j.ID)
 	c.ok(err)
-	out = c.Client.Output(t.Context(), j)
+	out = c.Output(t.Context(), j)
 	_, _ = out.Write(make([]byte, 1<<20))
 	if _, err := out.End(); !errors.Is(err, queue.ErrLeaseLost) {
 		t.Errorf("late output: %v", err)

@@ -5,6 +5,6 @@
 // has lost the lease has its result and its output refused. Each attempt's
 // output is a stream, and a job is done only when all of that is durable.
 //
-// Most programs need only [Client.Enqueue] and a Worker. [Client.Claim],
-// [Client.Renew] and [Client.Finish] are the calls that a Worker is built on.
+// Most programs need only [Client.Enqueue] and a [Worker]. [Client.Claim],
+// [Client.Renew] and [Client.Finish] are the calls that a [Worker] is built on.
 package queue

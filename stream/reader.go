@@ -106,7 +106,8 @@ func (r *Reader) fill() error {
 			return io.EOF
 		}
 		err := r.fetch()
-		if err != nil && !(r.opts.Follow && r.answered && errors.Is(err, ErrUnavailable)) {
+		outlast := r.opts.Follow && r.answered && errors.Is(err, ErrUnavailable)
+		if err != nil && !outlast {
 			return err
 		}
 	}

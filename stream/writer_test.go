@@ -221,10 +221,10 @@ func TestWindow(t *testing.T) {
 	bubble(t, stream.WriterOptions{Window: time.Second, BufferChunks: 3}, func(t *testing.T, w *stream.Writer, sink *heldSink) {
 		close(sink.answer)
 		write(t, w, "a")
-		time.Sleep(time.Second - 1)
+		time.Sleep(time.Second - time.Nanosecond)
 		write(t, w, "b")
 		sink.expect(t, "")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		sink.expect(t, "a,b")
 
 		began := time.Now()

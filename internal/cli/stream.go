@@ -101,6 +101,8 @@ func (c *streamReadCmd) Run(ctx context.Context, client *stream.Client, log *slo
 			opts.Offset = "now"
 		}
 	}
+	// The output may be blocked, so a second signal has its usual effect.
+	context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt, syscall.SIGTERM) })
 	r := client.NewReader(ctx, c.Name, opts)
 	first, err := r.Next()
 	if c.Follow && errors.Is(err, stream.ErrNotFound) && r.Offset() == opts.Offset {

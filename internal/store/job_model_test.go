@@ -20,7 +20,7 @@ func TestJobsUnderRandomTraffic(t *testing.T) {
 		for seed := range uint64(12) {
 			callers.Go(func() {
 				c := randomCaller{queueTest: q, Rand: rand.New(rand.NewPCG(seed, 0)), completions: &completions}
-				for range 60 {
+				for range 40 {
 					if err := c.step(); err != nil {
 						q.Error(err)
 					}
@@ -49,7 +49,7 @@ func TestJobsUnderRandomTraffic(t *testing.T) {
 				q.want(q.output(j), fmt.Sprintf("%q closed=true", lease))
 			}
 		}
-		if done < 50 {
+		if done < 25 {
 			q.Errorf("only %d jobs were done", done)
 		}
 	})

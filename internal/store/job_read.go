@@ -159,13 +159,16 @@ func (s *Store) listRows(ctx context.Context, queue string, state job.State, aft
 		}
 	}
 	add := func(r *jobRow) { rows = append(rows, r) }
-	list := selectJobs(`state = ANY($1) AND queue = $2 AND id > $3 ORDER BY id LIMIT $4`, add, states, queue, after, int64(limit))
-	if count > maxSorted || state == "" {
-		// Adding zero hides the other index from the planner.
-		list = selectJobs(`state + 0 = ANY($1) AND ref > $2 AND ref <= $3 ORDER BY ref LIMIT $4`, add,
-			states, jobRef(queue, after), jobRef(queue, q.lastID), int64(limit))
+	if state != "" && count <= maxSorted {
+		err = s.read(ctx, selectJobs(`state = ANY($1) AND queue = $2 AND id > $3 ORDER BY id LIMIT $4`, add, states, queue, after, int64(limit)))
+		return rows, err
 	}
-	err = s.read(ctx, list)
+	// The spans double, so that even a plan that sorts a whole span costs little
+	// more than the walk. Adding zero hides the other index from the planner.
+	for span := int64(limit); err == nil && len(rows) < limit && after < q.lastID; after, span = after+span, 2*span {
+		err = s.read(ctx, selectJobs(`state + 0 = ANY($1) AND ref > $2 AND ref <= $3 ORDER BY ref LIMIT $4`, add,
+			states, jobRef(queue, after), jobRef(queue, after+span), int64(limit-len(rows))))
+	}
 	return rows, err
 }
 

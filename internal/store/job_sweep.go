@@ -81,7 +81,7 @@ func (s *Store) sweepDueQueues(ctx context.Context, now int64) (more bool, err e
 	if err != nil {
 		return false, err
 	}
-	steady := s.jobs.steady(time.Now())
+	steady := s.jobs.steady(time.Now().Round(0)) // By the wall clock, which counts time asleep.
 	var sweeps errgroup.Group
 	sweeps.SetLimit(sweepQueues)
 	for _, op := range ops {

@@ -305,6 +305,8 @@ func TestFinishedJobsAreRemovedWithTheirOutput(t *testing.T) {
 		q.pass(10 * time.Minute)
 		q.want([]any{q.list(""), countRows(q, q.s, "streams"), q.output(jobs[0])}, "[[2] 1 not_found]")
 		q.want(q.enqueue(job.New{Key: "k", Once: true}), "[{1013 false}]")
+		page, err := q.s.Jobs(q.Context(), "q", "", 2, 1) // A listing crosses the gap.
+		q.want([]any{jobIDs(page.Jobs), err}, "[[1013] <nil>]")
 	})
 }
 

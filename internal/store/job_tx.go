@@ -246,6 +246,11 @@ func (q *queueTx) eachDue(state int64, visit func([]*jobRow)) {
 	var due []*jobRow
 	var read, last int64
 	next := int64(math.MaxInt64)
+	if state == stateRunning {
+		// Every lease that was renewed or ended leaves a dead entry ahead. Passing
+		// them a little at a time keeps one sweep from holding up its group.
+		next = now + sweepInterval.Milliseconds()
+	}
 	_ = q.tx.read(selectJobs(`queue = $1 AND state = $2 AND due >= $3 AND due <= $4 ORDER BY due LIMIT $5`, func(r *jobRow) {
 		q.adopt(r)
 		read, last = read+1, r.due
@@ -253,8 +258,8 @@ func (q *queueTx) eachDue(state int64, visit func([]*jobRow)) {
 			due = append(due, r)
 		}
 	}, q.name, state, l.head, now, int64(job.MaxBatch)), query{
-		sql:  `SELECT due FROM brim.jobs WHERE queue = $1 AND state = $2 AND due > $3 ORDER BY due LIMIT 1`,
-		args: []any{q.name, state, now}, dest: []any{&next},
+		sql:  `SELECT due FROM brim.jobs WHERE queue = $1 AND state = $2 AND due > $3 AND due < $4 ORDER BY due LIMIT 1`,
+		args: []any{q.name, state, now, next}, dest: []any{&next},
 	})
 	visit(due)
 	if l.head = next; read == job.MaxBatch {
