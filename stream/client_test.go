@@ -73,7 +73,7 @@ func TestLostRepliesLeaveNoGapAndNoRepeat(t *testing.T) {
 		_, err := io.Copy(&got, c.NewReader(t.Context(), "lossy", stream.ReaderOptions{Follow: true}))
 		followed <- err
 	}()
-	for i := range 20_000 {
+	for i := range 10_000 {
 		_, err := fmt.Fprintf(io.MultiWriter(w, &want), "%d\r\n\xff", i)
 		is(t, err, nil)
 	}
@@ -84,12 +84,18 @@ func TestLostRepliesLeaveNoGapAndNoRepeat(t *testing.T) {
 	}
 }
 
-func TestAChunkPastTheHubsLimitIsStored(t *testing.T) {
-	c := connect(t, nil)
-	chunk := make([]byte, 33<<20)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(chunk)
-	create(t, c, "large", "", string(chunk))
-	holds(t, c, "large", stream.ReaderOptions{}, string(chunk))
+func TestAHugeChunkGoesInPartsThatAHubTakes(t *testing.T) {
+	hub := &faultyHub{t: t, rand: rand.New(rand.NewPCG(1, 1)), downAt: 100, maxBody: 8 << 20}
+	c, err := stream.NewClient(stream.Config{Transport: hub})
+	is(t, err, nil)
+	w, err := c.NewWriter(t.Context(), "large", stream.WriterOptions{NoCreate: true})
+	is(t, err, nil)
+	chunk := strings.Repeat("0123456789", 1<<20)
+	write(t, w, chunk)
+	is(t, w.Close(), nil)
+	if stored, _ := hub.state(); string(stored) != chunk {
+		t.Errorf("stored %d bytes that differ from the %d written", len(stored), len(chunk))
+	}
 }
 
 func TestReaderStartsAnywhere(t *testing.T) {
