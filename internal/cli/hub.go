@@ -69,11 +69,7 @@ func (c *hubCmd) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if !addr.IP.IsLoopback() && c.Token == "" {
 		return fmt.Errorf("other machines can reach %s, so it needs a token; set BRIM_TOKEN or --token, or listen on 127.0.0.1", c.Listen)
 	}
-	if runtime.GOMAXPROCS(0) < 2 {
-		// The committer keeps its thread through each sync. With only one, no request
-		// would be read meanwhile, and groups would never form.
-		runtime.GOMAXPROCS(2)
-	}
+	hub.TuneRuntime()
 	location, err := storeLocation(c.Store)
 	if err != nil {
 		return err

@@ -106,7 +106,6 @@ func (s *Server) Serve(ctx context.Context, ln net.Listener) error {
 	if server.Shutdown(grace) != nil {
 		_ = server.Close() // Whoever is left has stalled, and will retry.
 	}
-	<-failed
 	return nil
 }
 

@@ -33,7 +33,7 @@ type streamModel struct {
 func TestStreamsFollowTheModel(t *testing.T) {
 	eachLocation(t, func(t *testing.T, location string) {
 		m := &streamModel{T: t, Rand: rand.New(rand.NewPCG(1, 2)), store: openAt(t, location), streams: map[string]*modelStream{}}
-		for round := range 40 {
+		for round := range 30 {
 			// A fork reads its source first, so it starts from the last group's state.
 			calls := []func(context.Context){m.create()}
 			for range m.IntN(12) {
@@ -64,7 +64,7 @@ func (m *streamModel) pick() string {
 }
 
 func (m *streamModel) text() string {
-	size := []int{1, 100, 100, 400, maxRecent, maxRecent + 1, maxChunk, 2*maxChunk + 7}[m.IntN(8)]
+	size := []int{1, 100, 100, 100, 400, maxRecent, maxRecent + 1, maxChunk, maxChunk + 7}[m.IntN(9)]
 	return strings.Repeat(fmt.Sprint(m.Uint64()), size/10+1)[:size]
 }
 

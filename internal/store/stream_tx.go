@@ -1,5 +1,7 @@
 package store
 
+import "slices"
+
 const (
 	// maxRecent is how many bytes a stream's row holds before they move to a
 	// chunk. More would mean fewer chunks, but more to rewrite on each append.
@@ -156,7 +158,7 @@ func (tx *tx) appendBytes(r *streamRow, data []byte) {
 		return
 	}
 	if len(r.recent) == 0 && len(data) > maxRecent {
-		r.recent = data[:len(data):len(data)] // It is bound for chunks, so it need not be copied.
+		r.recent = slices.Clip(data) // It is bound for chunks, so it need not be copied.
 	} else {
 		r.recent = append(r.recent, data...)
 	}

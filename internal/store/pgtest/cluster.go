@@ -11,7 +11,8 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
-	"strconv"
+	"slices"
+"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -42,7 +43,7 @@ func NewCluster(settings ...string) (*Cluster, error) {
 		if err := os.WriteFile(password, []byte(Password), 0o644); err != nil {
 			return err
 		}
-		return c.run("initdb", "-D", c.data(), "-U", "brim", "--pwfile", password, "-A", "scram-sha-256",
+		return c.run("initdb", "-D", c.data(), "-U", "brim", "--pwfile", password, "-A", "password",
 			"-E", "UTF8", "--locale", "C", "--no-sync")
 	})
 }
@@ -129,7 +130,7 @@ func (c *Cluster) NewBouncer() (*Bouncer, error) {
 		os.WriteFile(ini, []byte(strings.Join([]string{
 			"[databases]", "* = host=127.0.0.1 port=" + c.port(),
 			"[pgbouncer]", "listen_addr = 127.0.0.1", "listen_port = " + b.port(), "unix_socket_dir =",
-			"auth_type = scram-sha-256", "auth_file = " + users, "pool_mode = transaction", "server_round_robin = 1", "",
+			"auth_type = plain", "auth_file = " + users, "pool_mode = transaction", "server_round_robin = 1", "",
 		}, "\n")), 0o644),
 	)
 	if err == nil {
@@ -210,8 +211,8 @@ func (s *server) command(program string, args ...string) (*exec.Cmd, error) {
 	// Debian keeps these off the path.
 	paths, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + program)
 	paths = append([]string{program, "/usr/sbin/" + program}, paths...)
-	for i := len(paths) - 1; i >= 0; i-- {
-		if path, err := exec.LookPath(paths[i]); err == nil {
+	for _, candidate := range slices.Backward(paths) {
+		if path, err := exec.LookPath(candidate); err == nil {
 			cmd := exec.Command(path, args...)
 			cmd.Dir, cmd.SysProcAttr = s.Dir, &syscall.SysProcAttr{Credential: s.owner}
 			dieWithParent(cmd.SysProcAttr)
