@@ -40,7 +40,9 @@ func TestCopyToPostgresKeepsOffsetsProducersAndJobs(t *testing.T) {
 	old, process := runHub(t, dir)
 	long := strings.Repeat("long ", 30000)
 	offset := old.want(201, "PUT /v1/stream/a", long).header.Get("Stream-Next-Offset")
-	producer := func(id string) []string { return []string{"Producer-Id: " + id, "Producer-Epoch: 0", "Producer-Seq: 0"} }
+	producer := func(id string) []string {
+		return []string{"Producer-Id: " + id, "Producer-Epoch: 0", "Producer-Seq: 0"}
+	}
 	old.want(200, "POST /v1/stream/a", "p", producer("p")...)
 	old.want(201, "PUT /v1/stream/fork", "f", "Stream-Forked-From: /v1/stream/a")
 	old.want(200, "POST /v1/stream/a", "q", producer("q")...)

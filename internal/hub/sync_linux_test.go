@@ -103,3 +103,16 @@ func TestADiskFaultIsReportedAndLosesNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestAHubStartsAndServesReadsOnAFullDisk(t *testing.T) {
+	dir, crashed := t.TempDir(), filepath.Join(t.TempDir(), "store")
+	serveDir(t, dir, hub.Config{}).want(201, "PUT /v1/stream/a", "old")
+	if err := os.CopyFS(crashed, os.DirFS(dir)); err != nil {
+		t.Fatal(err)
+	}
+	_, end := tamper(t, crashed, "pwrite64,write", "error=ENOSPC")
+	defer end()
+	s := serveDir(t, crashed, hub.Config{})
+	s.wantBody("/v1/stream/a", "old")
+	s.want(507, "POST /v1/stream/a", "new")
+}

@@ -68,7 +68,7 @@ func insert(table string, columns ...string) *shape {
 	return newShape(verbInsert, table, 0, columns)
 }
 
-func update(table string, keys int, columns ...string) *shape {
+func update(table string, keys int, columns ...string) *shape { //nolint:unparam // It reads as upsert does.
 	return newShape(verbUpdate, table, keys, columns)
 }
 

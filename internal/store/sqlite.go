@@ -47,7 +47,7 @@ func openSQLite(ctx context.Context, dir string) (_ *sqliteEngine, err error) {
 		return nil, err
 	}
 	_, _ = sqlite.Fdatasync(true) // macOS has none, and uses the fullfsync pragma.
-	e.writer = newSQLiteDB(dir, 1, "auto_vacuum(incremental)", "synchronous(full)", "fullfsync(on)",
+	e.writer = newSQLiteDB(dir, 1, "synchronous(full)", "fullfsync(on)",
 		"cache_size(-65536)", "wal_autocheckpoint(2000)", "journal_size_limit(16777216)", "temp_store(memory)",
 		"busy_timeout(200)") // It waits only to truncate the log, which a backup may hold for long.
 	e.readers = newSQLiteDB(dir, sqliteReaders, "query_only(on)", "busy_timeout(5000)")
@@ -101,11 +101,16 @@ func (e *sqliteEngine) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A store that is up to date is opened without a write, so a full disk can be read.
 	script, err := upgrade("sqlite", e.dir, version)
 	if err != nil {
 		return err
 	}
-	if _, err := e.writer.ExecContext(ctx, "PRAGMA journal_mode = wal"); err != nil || script == "" {
+	pragmas := "PRAGMA journal_mode = wal"
+	if version == 0 {
+		pragmas = "PRAGMA auto_vacuum = incremental; " + pragmas
+	}
+	if _, err := e.writer.ExecContext(ctx, pragmas); err != nil || script == "" {
 		return err
 	}
 	_, err = e.writer.ExecContext(ctx, "BEGIN IMMEDIATE;\n"+sqliteSQL(script)+"\nCOMMIT;")

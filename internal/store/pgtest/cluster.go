@@ -12,7 +12,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
-"strconv"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
