@@ -210,10 +210,13 @@ func (s *Store) attempt(group []*request, presuming bool) (sent bool, err error)
 	if tx.err != nil {
 		return false, tx.err
 	}
-	if err := tx.db.commit(ctx, tx.orderedWrites(), tx.topics); err != nil {
+	if err := tx.db.commit(ctx, tx.orderedWrites()); err != nil {
 		return true, err
 	}
 	s.watches.fire(tx.topics...)
+	if s.others != nil {
+		s.others.tell(tx.topics)
+	}
 	return true, nil
 }
 

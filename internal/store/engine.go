@@ -28,9 +28,8 @@ type engine interface {
 // A transaction must end with rollback, which does nothing after a commit.
 type transaction interface {
 	read(ctx context.Context, queries []query) error
-	// commit writes the rows in the order given, makes them durable, and tells
-	// other hubs of the topics.
-	commit(ctx context.Context, writes []rows, topics []string) error
+	// commit writes the rows in the order given, and makes them durable.
+	commit(ctx context.Context, writes []rows) error
 	rollback(ctx context.Context)
 }
 

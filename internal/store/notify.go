@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,12 +21,12 @@ const (
 	notifyChannel = "brim"
 	// maxNotification is PostgreSQL's limit on a payload.
 	maxNotification = 7999
+	// notifyGap lets a busy hub's groups share a notification. A quiet one's goes at once.
+	notifyGap = 3 * time.Millisecond
 
 	pollWhileListening = time.Second
 	pollWhileDeaf      = 50 * time.Millisecond
 )
-
-func newNotifierID() string { return rand.Text()[:10] }
 
 // notification is the sender and then the topics, one a line. The sender alone
 // says that there were too many to name.
@@ -42,39 +43,81 @@ func notification(sender string, topics []string) string {
 	return text.String()
 }
 
-// eavesdropper fires a store's watches for what other hubs commit.
-type eavesdropper struct {
+// otherHubs tells them of this hub's commits, and fires its watches for theirs.
+type otherHubs struct {
 	store     *Store
-	self      string
+	self      string // marks this hub's notifications
 	config    *pgx.ConnConfig
 	listening atomic.Bool
 	pollNow   chan struct{}
+	notifyNow chan struct{}
+
+	mu     sync.Mutex
+	untold []string
 }
 
-func newEavesdropper(s *Store, self string, config Config) (*eavesdropper, error) {
+func newOtherHubs(s *Store, config Config) (*otherHubs, error) {
 	parsed, err := parsePostgres(cmp.Or(config.NotifyURL, config.Location))
 	if err != nil {
 		return nil, err
 	}
-	return &eavesdropper{store: s, self: self, config: parsed.ConnConfig, pollNow: make(chan struct{}, 1)}, nil
+	return &otherHubs{
+		store: s, self: rand.Text()[:10], config: parsed.ConnConfig,
+		pollNow: make(chan struct{}, 1), notifyNow: make(chan struct{}, 1),
+	}, nil
+}
+
+// tell has a notification sent for topics, apart from the commit. Inside it, one
+// would hold a lock that all hubs share until the sync had finished.
+func (o *otherHubs) tell(topics []string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(topics) > 0 && len(o.untold) < maxNotification { // More would not be named.
+		o.untold = append(o.untold, topics...)
+		signal(o.notifyNow)
+	}
+}
+
+func (o *otherHubs) notifyUntilDone(ctx context.Context) {
+	for {
+		select {
+		case <-o.notifyNow:
+			o.notify(context.WithoutCancel(ctx))
+			time.Sleep(notifyGap)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (o *otherHubs) notify(ctx context.Context) {
+	o.mu.Lock()
+	topics := o.untold
+	o.untold = nil
+	o.mu.Unlock()
+	if len(topics) > 0 {
+		slices.Sort(topics)
+		// If this fails, the others find out by polling.
+		_ = o.store.read(ctx, query{sql: `SELECT pg_notify($1, $2)`, args: []any{notifyChannel, notification(o.self, slices.Compact(topics))}})
+	}
 }
 
 var errPooled = errors.New("a pooler passes no notifications")
 
-func (e *eavesdropper) listenUntilDone(ctx context.Context) {
+func (o *otherHubs) listenUntilDone(ctx context.Context) {
 	for first := true; ; first = false {
-		err := e.listen(ctx)
-		wasListening := e.listening.Swap(false)
-		signal(e.pollNow)
+		err := o.listen(ctx)
+		wasListening := o.listening.Swap(false)
+		signal(o.pollNow)
 		switch {
 		case ctx.Err() != nil:
 			return
 		case errors.Is(err, errPooled):
-			e.store.log.Info("the store is behind a pooler, so other hubs' commits are polled for; "+
+			o.store.log.Info("the store is behind a pooler, so other hubs' commits are polled for; "+
 				"--notify-url with a direct connection would show them at once", "every", pollWhileDeaf)
 			return
 		case first || wasListening:
-			e.store.log.Warn("cannot hear of other hubs' commits; polling for them meanwhile", "error", err)
+			o.store.log.Warn("cannot hear of other hubs' commits; polling for them meanwhile", "error", err)
 		}
 		select {
 		case <-time.After(time.Second):
@@ -83,8 +126,8 @@ func (e *eavesdropper) listenUntilDone(ctx context.Context) {
 	}
 }
 
-func (e *eavesdropper) listen(ctx context.Context) error {
-	conn, err := pgx.ConnectConfig(ctx, e.config)
+func (o *otherHubs) listen(ctx context.Context) error {
+	conn, err := pgx.ConnectConfig(ctx, o.config)
 	if err != nil {
 		return err
 	}
@@ -101,41 +144,41 @@ func (e *eavesdropper) listen(ctx context.Context) error {
 			cancel()
 			return err
 		}
-		e.listening.Store(true)
-		err := e.hear(bounded, conn)
+		o.listening.Store(true)
+		err := o.hear(bounded, conn)
 		if cancel(); !errors.Is(err, context.DeadlineExceeded) {
 			return err
 		}
 	}
 }
 
-func (e *eavesdropper) hear(ctx context.Context, conn *pgx.Conn) error {
+func (o *otherHubs) hear(ctx context.Context, conn *pgx.Conn) error {
 	for {
 		heard, err := conn.WaitForNotification(ctx)
 		if err != nil {
 			return err
 		}
 		switch sender, topics, named := strings.Cut(heard.Payload, "\n"); {
-		case sender == e.self:
+		case sender == o.self:
 		case named:
-			e.store.watches.fire(strings.Split(topics, "\n")...)
+			o.store.watches.fire(strings.Split(topics, "\n")...)
 		default:
-			signal(e.pollNow)
+			signal(o.pollNow)
 		}
 	}
 }
 
-func (e *eavesdropper) pollUntilDone(ctx context.Context) {
+func (o *otherHubs) pollUntilDone(ctx context.Context) {
 	for ctx.Err() == nil {
 		started := time.Now()
-		e.poll(ctx)
+		o.poll(ctx)
 		interval := pollWhileDeaf
-		if e.listening.Load() {
+		if o.listening.Load() {
 			interval = pollWhileListening
 		}
 		select {
 		case <-time.After(max(interval, 4*time.Since(started))):
-		case <-e.pollNow:
+		case <-o.pollNow:
 		case <-ctx.Done():
 		}
 	}
@@ -143,8 +186,8 @@ func (e *eavesdropper) pollUntilDone(ctx context.Context) {
 
 // poll fires the watches of streams that differ from what their followers saw,
 // and all other watches, whose holders look for themselves.
-func (e *eavesdropper) poll(ctx context.Context) {
-	set := &e.store.watches
+func (o *otherHubs) poll(ctx context.Context) {
+	set := &o.store.watches
 	set.mu.Lock()
 	watched := maps.Clone(set.byTopic)
 	set.mu.Unlock()
@@ -157,7 +200,7 @@ func (e *eavesdropper) poll(ctx context.Context) {
 		}
 	}
 	for names := range slices.Chunk(streams, 1024) {
-		rows, err := e.store.loadAll(ctx, names)
+		rows, err := o.store.loadAll(ctx, names)
 		for _, name := range names {
 			// On a failure too, so that a reader hears of it and can try another hub.
 			if r := rows[name]; err != nil || r == nil || !watched[name].followed.saw(r.describe()) {

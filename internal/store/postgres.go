@@ -46,7 +46,6 @@ type postgresEngine struct {
 	writer  *pgxpool.Pool // apart, so that readers cannot starve the committer
 	readers *pgxpool.Pool
 	pooled  bool
-	id      string // marks this process's notifications
 	version int64
 	// statements holds the SQL for each list of shapes that a group has written.
 	statements map[string]string
@@ -57,7 +56,7 @@ func openPostgres(ctx context.Context, location string) (*postgresEngine, error)
 	if err != nil {
 		return nil, err
 	}
-	e := &postgresEngine{name: describePostgres(config), id: newNotifierID(), statements: map[string]string{}}
+	e := &postgresEngine{name: describePostgres(config), statements: map[string]string{}}
 	if err := e.connect(ctx, config); err != nil {
 		return nil, fmt.Errorf("cannot reach the store %s: %w", e.name, err)
 	}
@@ -162,10 +161,6 @@ func runQueries(ctx context.Context, send func(context.Context, *pgx.Batch) pgx.
 	for _, q := range queries {
 		queued := batch.Queue(q.sql, q.args...)
 		if q.dest == nil {
-			// With nothing to scan, row says that the statement succeeded.
-			if q.row != nil {
-				queued.Exec(func(pgconn.CommandTag) error { q.row(); return nil })
-			}
 			continue
 		}
 		queued.Query(func(rows pgx.Rows) error {
@@ -235,25 +230,15 @@ func (t *postgresTx) read(ctx context.Context, queries []query) error {
 	return t.send(ctx, queries)
 }
 
-func (t *postgresTx) commit(ctx context.Context, writes []rows, topics []string) error {
+func (t *postgresTx) commit(ctx context.Context, writes []rows) error {
 	queries, written := t.unsent, len(writes) == 0
 	if len(writes) > 0 {
 		queries = append(queries, query{sql: t.engine.statement(writes), args: columnsOf(writes), dest: []any{&written}})
 	}
-	committed := false
-	queries = append(queries, query{sql: "COMMIT", row: func() { committed = true }})
-	if len(topics) > 0 {
-		// Inside the transaction, this would hold a lock that all notifiers share
-		// until the sync had finished.
-		queries = append(queries, query{sql: `SELECT pg_notify('` + notifyChannel + `', $1)`, args: []any{notification(t.engine.id, topics)}})
-	}
-	if err := t.send(ctx, queries); !committed {
+	if err := t.send(ctx, append(queries, query{sql: "COMMIT"})); err != nil || written {
 		return err
 	}
-	if !written {
-		return errOutdated
-	}
-	return nil
+	return errOutdated
 }
 
 func (t *postgresTx) rollback(ctx context.Context) {

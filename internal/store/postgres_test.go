@@ -99,7 +99,7 @@ func TestAReaderSeesAnotherHubsAppend(t *testing.T) {
 			createText(t, writer, "a", "")
 			// A second view of the store, which has only one of the two ways to find out.
 			reader := &Store{engine: writer.engine, log: writer.log}
-			others, err := newEavesdropper(reader, "reader", Config{Location: url})
+			others, err := newOtherHubs(reader, Config{Location: url})
 			noError(t, err)
 			if by == "polling" {
 				go others.pollUntilDone(t.Context())
@@ -149,12 +149,16 @@ func TestAGroupIsOneDurableStatementAndOneNotification(t *testing.T) {
 		t.Errorf("the group was %s", got)
 	}
 	createText(t, s, "next", "")
-	for _, want := range []string{"new\nold", "next"} {
+	var named []string
+	for payload := ""; !strings.Contains(payload, "\nnext"); {
 		heard, err := conn.WaitForNotification(t.Context())
 		noError(t, err)
-		if _, got, _ := strings.Cut(heard.Payload, "\n"); got != want {
-			t.Errorf("heard %q, want %q", got, want)
+		if payload = heard.Payload; strings.Contains(payload, "\nnew") {
+			named = append(named, payload)
 		}
+	}
+	if len(named) != 1 || !strings.Contains(named[0], "\nold") {
+		t.Errorf("the group was told of in %q", named)
 	}
 }
 
@@ -211,7 +215,7 @@ func TestFailoverLosesNothingAcknowledged(t *testing.T) {
 	result := make(chan error)
 	go func() {
 		defer tx.rollback(ctx)
-		result <- tx.commit(ctx, []rows{{insertChunk, []any{int64(-1), int64(1), []byte{}, []byte{}}}}, nil)
+		result <- tx.commit(ctx, []rows{{insertChunk, []any{int64(-1), int64(1), []byte{}, []byte{}}}})
 	}()
 	watcher := connectTo(t, primary.URL("postgres"))
 	waiting := func() bool {

@@ -37,9 +37,10 @@ func (e *postgresEngine) statement(writes []rows) string {
 func postgresStep(s *shape, params int, after string) string {
 	types := map[string]string{"": "bigint", "text": "text", "bytes": "bytea"}
 	names := strings.Join(s.columns, ", ")
-	given := "unnest(" + s.each(0, len(s.columns), ", ", func(i int, _ string) string {
-		return fmt.Sprintf("$%d::%s[]", params+i+1, types[s.types[i]])
-	}) + ") AS given(" + names + ")"
+	// In a FROM clause, unnest would first copy each array to a table of its own.
+	given := "(SELECT " + s.each(0, len(s.columns), ", ", func(i int, c string) string {
+		return fmt.Sprintf("unnest($%d::%s[]) AS %s", params+i+1, types[s.types[i]], c)
+	}) + ") given"
 	// Each row is looked up on its own. A plain join, planned while the table was
 	// small, would go on reading all of it.
 	found := given + ", LATERAL (SELECT ctid FROM brim." + s.table + " WHERE " +

@@ -201,7 +201,7 @@ func (t *sqliteTx) read(_ context.Context, queries []query) error {
 	return t.engine.writer.read(queries)
 }
 
-func (t *sqliteTx) commit(_ context.Context, writes []rows, _ []string) error {
+func (t *sqliteTx) commit(_ context.Context, writes []rows) error {
 	e := t.engine
 	for _, w := range writes {
 		if err := e.write(w); err != nil {

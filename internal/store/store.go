@@ -38,6 +38,7 @@ type Store struct {
 	secret  []byte
 	watches watches
 	commits committer
+	others  *otherHubs // nil unless the engine is shared
 	jobs    jobSettings
 
 	// skew is added to the database's clock, so that tests need not wait.
@@ -63,17 +64,17 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		_ = s.engine.close()
 		return nil, err
 	}
-	var others *eavesdropper
-	if pg, ok := s.engine.(*postgresEngine); ok {
-		if others, err = newEavesdropper(s, pg.id, config); err != nil {
-			_ = pg.close()
+	if s.engine.shared() {
+		if s.others, err = newOtherHubs(s, config); err != nil {
+			_ = s.engine.close()
 			return nil, err
 		}
 	}
 	s.commits.start(s)
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.background.Go(func() { s.sweepUntilDone(ctx) })
-	if others != nil {
+	if others := s.others; others != nil {
+		s.background.Go(func() { others.notifyUntilDone(ctx) })
 		s.background.Go(func() { others.listenUntilDone(ctx) })
 		s.background.Go(func() { others.pollUntilDone(ctx) })
 	}
@@ -106,6 +107,9 @@ func (s *Store) Close() error {
 	s.stop()
 	s.background.Wait()
 	s.commits.stop()
+	if s.others != nil {
+		s.others.notify(context.Background())
+	}
 	return s.engine.close()
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	mathrand "math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
 	"time"
@@ -121,6 +122,8 @@ func (a Appends) RunOnRedis() (Throughput, error) {
 }
 
 func closedLoop(writers int, duration time.Duration, send func(writer int, scratch []byte) error) (Throughput, error) {
+	// One thread is enough, and a second would spend the server's CPU on waking the first.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	start := time.Now().Add(warmUp)
 	end := start.Add(duration)
 	latencies := make([][]time.Duration, writers)
