@@ -183,7 +183,7 @@ func (f *fleet) supervise(name string, command func() *exec.Cmd) *service {
 			cmd := command()
 			cmd.Stderr = &output
 			cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BRIM_") })
-			cmd.Env = append(cmd.Env, "BRIM_RUN_DIR="+os.TempDir()+"/run")
+			cmd.Env = append(cmd.Env, "BRIM_RUN_DIR="+os.TempDir())
 			s.down.Lock()
 			p, err := harness.Start(cmd)
 			s.down.Unlock()

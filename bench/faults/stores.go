@@ -27,7 +27,9 @@ type database struct {
 func onPostgres(f *fleet) (err error) {
 	db := &database{standbySlot: 1}
 	f.database = db
-	if db.primary, err = pgtest.NewCluster("synchronous_commit = off", "wal_retrieve_retry_interval = 100ms"); err != nil {
+	// No fault loses the kernel's cache, so syncing would only make restarts slow.
+	db.primary, err = pgtest.NewCluster("synchronous_commit = off", "fsync = off", "wal_retrieve_retry_interval = 100ms")
+	if err != nil {
 		return err
 	}
 	f.onClose(func() {
