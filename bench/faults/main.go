@@ -19,7 +19,7 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", rand.Uint64N(1e6), "chooses the order, targets and lengths of the faults; random unless given")
-	rounds = flag.Int("rounds", 1, "how many times each fault strikes; 30 takes about a quarter of an hour")
+	rounds = flag.Int("rounds", 1, "how many times each fault strikes")
 	only   = flag.String("only", "postgres,sqlite,plants", "the `parts` to run")
 )
 
