@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -26,6 +27,7 @@ var (
 	soak   = flag.Int("soak", 5000, "how many pages the soak renders")
 
 	defaultSlots = 8 * runtime.NumCPU()
+	fixedSlots   = flag.String("fixed", fmt.Sprintf("%d,%d,%d", defaultSlots/2, defaultSlots, 2*defaultSlots), "the fixed slot counts to try")
 )
 
 func main() { harness.Main(prepare, run) }
@@ -128,13 +130,21 @@ func speed(ctx context.Context, site, origin string, results *harness.Results) (
 // slots lifts the cap on an origin's rate, under which every slot count that
 // reaches it would tie.
 func slots(ctx context.Context, site, origin string, results *harness.Results) error {
-	table, n := newTable(site+", with no cap on the origin's rate"), defaultSlots
+	var sweep []tool
+	for count := range strings.SplitSeq(*fixedSlots, ",") {
+		n, err := strconv.Atoi(count)
+		if err != nil || n < 1 {
+			return fmt.Errorf("-fixed takes slot counts, not %q", count)
+		}
+		sweep = append(sweep, brim(n))
+	}
+	table := newTable(site + ", with no cap on the origin's rate")
 	defer fmt.Println(table)
 	ours, err := best(ctx, table, origin, brim(uncapped))
 	if err != nil {
 		return err
 	}
-	fixed, err := best(ctx, table, origin, brim(n/2), brim(n), brim(2*n))
+	fixed, err := best(ctx, table, origin, sweep...)
 	compare(results, site+": pages a second, over the best fixed slot count", 0.95, ours.perSecond/fixed.perSecond)
 	return err
 }
