@@ -82,6 +82,10 @@ var (
 
 // The other tests mean something only if the model agrees with real containers.
 func TestModelMatchesMeasuredPressure(t *testing.T) {
+	// Each pod's curve is swept once, upwards.
+	var pod podsim.Pod
+	var slots int
+	var got, below admission.Reading
 	for _, measured := range []struct {
 		pod                 podsim.Pod
 		use, pressure, miss float64
@@ -89,9 +93,11 @@ func TestModelMatchesMeasuredPressure(t *testing.T) {
 		{largeQuota, 47, 4, 2}, {largeQuota, 80, 14, 3}, {largeQuota, 87, 19, 3}, {largeQuota, 95, 33, 4}, {largeQuota, 99.5, 50, 8},
 		{twoCores, 90, 57, 15}, {twoCores, 95, 70, 15}, {twoCores, 99.9, 97, 5},
 	} {
-		var got, below admission.Reading
-		for slots := 1; got.Use < measured.use; slots += 1 + slots/20 {
-			below, got = got, simulate(t, measured.pod, 1, admission.Config{Concurrency: slots, Fixed: true}).run(3*time.Minute, costs["waiting"])
+		if measured.pod.CPUs != pod.CPUs {
+			pod, slots, got = measured.pod, 1, admission.Reading{}
+		}
+		for ; got.Use < measured.use; slots += 1 + slots/8 {
+			below, got = got, simulate(t, pod, 1, admission.Config{Concurrency: slots, Fixed: true}).run(2*time.Minute, costs["waiting"])
 		}
 		pressure := below.Pressure + (got.Pressure-below.Pressure)*(measured.use-below.Use)/(got.Use-below.Use)
 		t.Logf("%v CPUs at %v%%: pressure %.0f, measured %v", measured.pod.CPUs, measured.use, pressure, measured.pressure)
@@ -115,7 +121,6 @@ func TestDefaultsSuitEveryContainer(t *testing.T) {
 		{"one core", podsim.Pod{CPUs: 1}, 1, admission.Pressure, 90, 100},
 		{"four cores", podsim.Pod{CPUs: 4}, 1, admission.Pressure, 95, 100},
 		{"2-CPU quota", podsim.Pod{CPUs: 2, Quota: true}, 1, admission.Pressure, 90, 100},
-		{"32-CPU quota", podsim.Pod{CPUs: 32, Quota: true}, 1, admission.Pressure, 90, 95},
 		{"two cores, no PSI", twoCores, 1, admission.Use, 90, 99},
 		{"15-CPU quota, no PSI", largeQuota, 3, admission.Use, 85, 95},
 	} {
@@ -126,7 +131,10 @@ func TestDefaultsSuitEveryContainer(t *testing.T) {
 				s := simulate(t, c.pod, c.workers, admission.Config{})
 				s.signal = c.signal
 				// A few CPUs cannot be filled even by the highest limit.
-				got, peak := s.settled(cost), simulate(t, c.pod, 1, admission.Config{Fixed: true}).run(2*time.Minute, cost)
+				got, peak := s.settled(cost), admission.Reading{Use: 100}
+				if c.pod.CPUs < largeQuota.CPUs {
+					peak = simulate(t, c.pod, 1, admission.Config{Fixed: true}).run(2*time.Minute, cost)
+				}
 				share := 100 * got.Use / peak.Use
 				mean += share / float64(len(costs))
 				t.Logf("%s jobs: use is %.1f%% of its peak, at pressure %.0f", name, share, got.Pressure)

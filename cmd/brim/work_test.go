@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -51,8 +52,8 @@ func (f *fleet) startHub() {
 }
 
 func (f *fleet) work(script string, flags ...string) *brimtest.Process {
-	cmd := exec.Command(brimtest.Binary(f), append(append([]string{"work", "--hub", f.addr}, flags...), "--", "sh", "-c", script)...)
-	cmd.Dir = f.dir
+	cmd := exec.Command(brimtest.Binary(f), slices.Concat([]string{"work"}, flags, []string{"--", "sh", "-c", script})...)
+	cmd.Dir, cmd.Env = f.dir, append(os.Environ(), "BRIM_HUB="+f.addr)
 	return brimtest.Start(f, cmd)
 }
 
