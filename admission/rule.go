@@ -128,6 +128,6 @@ func defaultThresholds(cpus float64) (pressure, use Thresholds) {
 	between := func(large, small float64) float64 { return math.Round(large + share*(small-large)) }
 
 	pressure = Thresholds{Low: between(largeLow, smallLow), High: between(largeHigh, smallHigh)}
-	use = Thresholds{Low: between(92, 96), High: between(95, 99)}
+	use = Thresholds{Low: between(93, 96), High: between(97, 99)}
 	return pressure, use
 }

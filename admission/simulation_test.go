@@ -96,8 +96,8 @@ func TestModelMatchesMeasuredPressure(t *testing.T) {
 		if measured.pod.CPUs != pod.CPUs {
 			pod, slots, got = measured.pod, 1, admission.Reading{}
 		}
-		for ; got.Use < measured.use; slots += 1 + slots/8 {
-			below, got = got, simulate(t, pod, 1, admission.Config{Concurrency: slots, Fixed: true}).run(2*time.Minute, costs["waiting"])
+		for ; got.Use < measured.use; slots += 1 + slots/20 {
+			below, got = got, simulate(t, pod, 1, admission.Config{Concurrency: slots, Fixed: true}).run(3*time.Minute, costs["waiting"])
 		}
 		pressure := below.Pressure + (got.Pressure-below.Pressure)*(measured.use-below.Use)/(got.Use-below.Use)
 		t.Logf("%v CPUs at %v%%: pressure %.0f, measured %v", measured.pod.CPUs, measured.use, pressure, measured.pressure)
