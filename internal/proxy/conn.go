@@ -15,11 +15,6 @@ const (
 	// 5 s in Node and 2 s in gunicorn.
 	maxIdle     = time.Second
 	dialTimeout = 5 * time.Second
-
-	// A streamed page comes in many small chunks, and those that are read together
-	// are passed on together. Sockets and event streams are many and mostly quiet.
-	pageReadSize   = 32 << 10
-	streamReadSize = 4 << 10
 )
 
 // conn is a connection to a worker, used by one exchange at a time.
@@ -88,17 +83,13 @@ func (p *pool) get() (*conn, error) {
 		}
 		c.tcp.Close()
 	}
-	return p.dial(pageReadSize)
-}
-
-func (p *pool) dial(readSize int) (*conn, error) {
 	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: -1}
 	nc, err := dialer.Dial("tcp", p.addr)
 	if err != nil {
 		return nil, err
 	}
 	c := &conn{tcp: nc.(*net.TCPConn)}
-	c.reader = bufio.NewReaderSize(c, readSize)
+	c.reader = bufio.NewReader(c)
 	c.raw, _ = c.tcp.SyscallConn() // it fails only on a nil connection
 	return c, nil
 }

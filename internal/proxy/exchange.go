@@ -70,7 +70,7 @@ func (x *exchange) forward(flight *dispatch.Flight) error {
 
 // ask sends the request and returns the head of the final reply.
 func (x *exchange) ask() (*http.Response, error) {
-	c, err := x.connect()
+	c, err := x.backend.pool.get()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errUnreached, err)
 	}
@@ -97,13 +97,6 @@ func (x *exchange) ask() (*http.Response, error) {
 		}
 		x.relayInterim(reply)
 	}
-}
-
-func (x *exchange) connect() (*conn, error) {
-	if asksForStream(x.r.Header) {
-		return x.backend.pool.dial(streamReadSize)
-	}
-	return x.backend.pool.get()
 }
 
 // abandon tells the worker that the caller has left. Its side stays open,

@@ -37,8 +37,6 @@ func upgradeOf(h http.Header) string {
 	return upgrade[0]
 }
 
-func asksForStream(h http.Header) bool { return upgradeOf(h) != "" || isEventStream(h["Accept"]) }
-
 func isEventStream(values []string) bool {
 	const mediaType = "text/event-stream"
 	return len(values) > 0 && len(values[0]) >= len(mediaType) && strings.EqualFold(values[0][:len(mediaType)], mediaType)

@@ -195,7 +195,7 @@ func (p *Proxy) describe(r *http.Request, visit *door.Visit) dispatch.Request {
 		Writes:    r.Method != http.MethodGet && r.Method != http.MethodHead,
 		Standing:  visit.Standing,
 		Caller:    visit.Caller,
-		LongLived: engineIO || asksForStream(r.Header),
+		LongLived: engineIO || upgradeOf(r.Header) != "" || isEventStream(r.Header["Accept"]),
 	}
 	if p.config.Sticky || engineIO {
 		request.Affinity = maphash.Comparable(p.seed, visit.Addr) | 1
