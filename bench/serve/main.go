@@ -64,7 +64,7 @@ func main() {
 	flag.Var(&b.peers, "peers", "run only these `servers`")
 	flag.Func("maxconn", "sweep HAProxy over these `values`, where 0 is unlimited (default: by load)", b.setMaxconn)
 	flag.DurationVar(&b.duration, "duration", 0, "time to measure each server under each load (default: by scenario, mostly 5s)")
-	flag.DurationVar(&b.warmup, "warmup", 2*time.Second, "time under load before measuring")
+	flag.DurationVar(&b.warmup, "warmup", 3*time.Second, "time under load before measuring")
 	flag.DurationVar(&b.patience, "patience", 3*time.Second, "time after which a caller leaves")
 	flag.IntVar(&b.pool, "pool", 0, "`connections` to open before a sustained load; servers without a queue do best with none")
 	flag.Uint64Var(&b.seed, "seed", 1, "seed of the arrivals")
