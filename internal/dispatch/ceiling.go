@@ -9,8 +9,8 @@ const (
 	parkDelay = 100 * time.Millisecond
 	// parkInterval is how often running requests are checked for parking.
 	parkInterval = 25 * time.Millisecond
-	// parkedPerSlot bounds the requests parked on a guess.
-	parkedPerSlot = 32
+	// pollsPerSlot bounds the requests parked on a guess.
+	pollsPerSlot = 32
 )
 
 // ceiling bounds the requests inside all workers. A request that is only
@@ -19,6 +19,7 @@ type ceiling struct {
 	limit     int
 	running   list[Flight] // oldest first
 	parked    int
+	polls     int // those parked that were taken for long polls
 	checkedAt time.Duration
 }
 
@@ -38,17 +39,36 @@ func (c *ceiling) release(f *Flight) {
 	f.route.slots--
 }
 
-// shouldPark reports whether f, which has run for at least parkDelay, is waiting
-// on its caller or looks like a long poll.
-func (c *ceiling) shouldPark(f *Flight, now time.Duration) bool {
-	if f.waitingOnCaller.Load() {
-		return true
+// park takes f's slot away if f, which has run for at least parkDelay, is waiting
+// on its caller or looks like a long poll. It reports whether it did.
+func (c *ceiling) park(f *Flight, now time.Duration) bool {
+	if !f.waitingOnCaller.Load() {
+		if c.polls >= pollsPerSlot*c.limit || !looksLikePoll(f, now) {
+			return false
+		}
+		f.polling = true
 	}
-	if c.parked >= parkedPerSlot*c.limit {
+	c.release(f)
+	c.countParked(f, 1)
+	return true
+}
+
+func (c *ceiling) countParked(f *Flight, change int) {
+	c.parked += change
+	f.route.parked += change
+	if f.polling {
+		c.polls += change
+		f.route.polls += change
+	}
+}
+
+func looksLikePoll(f *Flight, now time.Duration) bool {
+	// A worker that has not rested since may still be computing it.
+	if f.request.Page || f.worker.restedAt <= f.since {
 		return false
 	}
 	return f.request.LongLived ||
-		f.route.duration.mayPoll() && (f.route.parked > 0 || now-f.since >= longRequest)
+		f.route.duration.mayPoll() && (f.route.polls > 0 || now-f.since >= longRequest)
 }
 
 // durations is how a route's answers have been divided between quick and long.

@@ -15,6 +15,8 @@ type Request struct {
 	Affinity uint64
 	// LongLived says that the request asks for a socket, a stream or a long poll.
 	LongLived bool
+	// Page says that a browser is loading a page, which is never a long poll.
+	Page bool
 }
 
 // Outcome is how a request's time in a worker ended.
@@ -57,6 +59,7 @@ type Flight struct {
 	begun           bool          // the worker is known to have taken it up
 	early           time.Duration // the part of its cost that was put down to that
 	contended       bool
+	polling         bool // parked as a long poll, and not for a slow caller
 	cost            time.Duration
 	lane            int
 	bookedUntil     time.Duration

@@ -35,6 +35,7 @@ type route struct {
 	duration durations
 	slots    int // requests that count against the ceiling
 	parked   int // requests that no longer do
+	polls    int // those of them that were taken for long polls
 	spent    time.Duration
 
 	contendedUntil time.Duration // a while after its last refusal

@@ -95,8 +95,7 @@ func (s *scheduler) finish(f *Flight, outcome Outcome, now time.Duration) {
 		s.ceiling.release(f)
 		f.worker.finish(f, outcome, now)
 	case parked:
-		s.ceiling.parked--
-		f.route.parked--
+		s.ceiling.countParked(f, -1)
 	case refused, ended:
 		return
 	}
@@ -162,13 +161,9 @@ func (s *scheduler) observe(now time.Duration) {
 		if now-f.since < parkDelay {
 			break
 		}
-		// A worker that has not rested since may still be computing it.
-		if (f.worker.restedAt > f.since || f.waitingOnCaller.Load()) && s.ceiling.shouldPark(f, now) {
-			s.ceiling.release(f)
+		if s.ceiling.park(f, now) {
 			f.worker.finish(f, Served, now)
 			f.state = parked
-			s.ceiling.parked++
-			f.route.parked++
 		}
 	}
 }

@@ -182,6 +182,25 @@ func TestStalledRouteKeepsItsSlotsButNotAll(t *testing.T) {
 	atLeast(t, "other route's pages", other.within(time.Second), other.offered)
 }
 
+func TestSlowPagesAreNotTakenForLongPolls(t *testing.T) {
+	for _, wait := range []time.Duration{4 * time.Second, time.Hour} {
+		w := newWorld(t, Config{MaxInflight: 10, CPUs: 2}, eventLoop(), eventLoop())
+		w.run(0, span, &source{path: "/report", page: page{before: wait, cpu: ms}, rate: 20, pageLoad: true})
+		atMost(t, "requests inside workers", w.mostInside, 10)
+	}
+}
+
+func TestOneSlowCallerDoesNotFreeItsRouteFromTheCeiling(t *testing.T) {
+	w := newWorld(t, Config{MaxInflight: 10, CPUs: 2}, eventLoop(), eventLoop())
+	w.arrive(&source{path: "/export", page: page{before: time.Hour}})
+	w.arrive(&source{path: "/export", page: page{before: time.Hour}}) // the second sight names the route
+	for f := range w.visits {
+		f.WaitingOnCaller(true)
+	}
+	w.run(0, warm, &source{path: "/export", page: page{before: time.Second, cpu: ms}, rate: 50})
+	atMost(t, "requests inside workers, the slow callers' included", w.mostInside, 12)
+}
+
 func TestLongPollsDoNotUseUpTheCeiling(t *testing.T) {
 	for _, declared := range []bool{false, true} {
 		w := twoWorkers(t)

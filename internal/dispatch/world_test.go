@@ -35,6 +35,7 @@ type source struct {
 	standing    Standing
 	caller      uint64 // zero for a new one each time
 	longLived   bool
+	pageLoad    bool
 	spread      bool // one page in ten costs twenty times the others, for the same mean
 
 	nextAt           time.Duration
@@ -143,7 +144,7 @@ func (w *world) arrive(s *source) {
 	w.serial++
 	word := strings.Map(func(r rune) rune { return r - '0' + 'a' }, fmt.Sprint(w.serial))
 	path := strings.NewReplacer("%d", fmt.Sprint(w.serial), "%s", word).Replace(s.path)
-	f := &Flight{request: Request{Path: path, Standing: s.standing, Caller: s.caller, LongLived: s.longLived}}
+	f := &Flight{request: Request{Path: path, Standing: s.standing, Caller: s.caller, LongLived: s.longLived, Page: s.pageLoad}}
 	if s.caller == 0 {
 		f.request.Caller = 1000 + w.serial
 	}

@@ -195,6 +195,7 @@ func (p *Proxy) describe(r *http.Request, visit *door.Visit) dispatch.Request {
 		Writes:    r.Method != http.MethodGet && r.Method != http.MethodHead,
 		Standing:  visit.Standing,
 		Caller:    visit.Caller,
+		Page:      visit.IsPage(),
 		LongLived: engineIO || upgradeOf(r.Header) != "" || isEventStream(r.Header["Accept"]),
 	}
 	if p.config.Sticky || engineIO {
