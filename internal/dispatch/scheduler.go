@@ -170,7 +170,7 @@ func (s *scheduler) observe(now time.Duration) {
 
 func (s *scheduler) startNext(now time.Duration) bool {
 	light, heavy := s.freest(now, false), s.freest(now, true)
-	if light == nil || !s.hasRoom() {
+	if light == nil || !s.hasRoom(now) {
 		return false
 	}
 	from := &s.queue.root
@@ -183,7 +183,7 @@ func (s *scheduler) startNext(now time.Duration) bool {
 		if f.request.Affinity != 0 {
 			return s.place(f, now) != nil
 		}
-		return s.ceiling.hasSlot(f.route) && (heavy != nil || !f.route.cost.heavy())
+		return s.hasSlot(f.route) && (heavy != nil || !f.route.cost.heavy())
 	})
 	if f == nil {
 		return false
@@ -195,15 +195,25 @@ func (s *scheduler) startNext(now time.Duration) bool {
 }
 
 // hasRoom reports whether any request may start. Short of memory, one for each
-// worker still does: memory that is not coming back must not stop the site.
-func (s *scheduler) hasRoom() bool {
-	running := s.ceiling.running.len
-	return running < s.ceiling.limit && (!s.shortOfMemory || running < len(s.workers))
+// worker still does, and one more if all of those are stalled: neither memory
+// that is not coming back nor one route must stop the site.
+func (s *scheduler) hasRoom(now time.Duration) bool {
+	running := &s.ceiling.running
+	return running.len < s.ceiling.limit && (!s.heldForMemory() || now-running.back.owner.since >= longRequest)
+}
+
+// hasSlot reports whether a request on r may take the room that there is.
+func (s *scheduler) hasSlot(r *route) bool {
+	return s.ceiling.hasSlot(r) && (!s.heldForMemory() || r.slots == 0)
+}
+
+func (s *scheduler) heldForMemory() bool {
+	return s.shortOfMemory && s.ceiling.running.len >= max(len(s.workers), 1)
 }
 
 // place returns the worker that can start f now, or nil.
 func (s *scheduler) place(f *Flight, now time.Duration) *Worker {
-	if !s.hasRoom() || !s.ceiling.hasSlot(f.route) {
+	if !s.hasRoom(now) || !s.hasSlot(f.route) {
 		return nil
 	}
 	heavy := f.route.cost.heavy()
@@ -287,7 +297,7 @@ func (s *scheduler) limit(now time.Duration) Limit {
 		return CPU
 	case s.ceiling.running.len >= s.ceiling.limit:
 		return Ceiling
-	case !s.hasRoom():
+	case s.heldForMemory():
 		return Memory
 	}
 	return SlowRoute

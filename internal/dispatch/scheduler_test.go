@@ -225,6 +225,16 @@ func TestCeilingAndMemoryHoldBoundWhatRuns(t *testing.T) {
 	}
 }
 
+func TestStalledRouteDoesNotStopASiteThatIsShortOfMemory(t *testing.T) {
+	w := twoWorkers(t)
+	w.s.shortOfMemory = true
+	stalled := &source{path: "/orders/%d", page: page{before: time.Hour}, rate: 20, pageLoad: true}
+	other := &source{path: "/users/%d", page: cheap, rate: 20}
+	w.run(2*longRequest+time.Second, warm, stalled, other)
+	atLeast(t, "other route's pages", other.within(time.Second), other.offered)
+	atMost(t, "requests inside workers", w.mostInside, 4)
+}
+
 func TestMetersAreReadOnlyAroundRequests(t *testing.T) {
 	w := twoWorkers(t)
 	s := &source{path: "/", page: cheap, rate: 1}
