@@ -94,6 +94,18 @@ func checkReading[T comparable](t *testing.T, read func() (T, error), want T) {
 	}
 }
 
+func TestV1IsFoundWithoutProcSelf(t *testing.T) {
+	for _, missing := range [][]string{{"cgroup"}, {"mountinfo"}, {"cgroup", "mountinfo"}} {
+		files := fixture(t, "v1-docker")
+		for _, name := range missing {
+			delete(files, "proc/self/"+name)
+		}
+		if got := open(t, files).Limits(); got.CPUs != 24 || got.Memory != 32*gib {
+			t.Errorf("without %v: got %+v, want 24 CPUs and 32 GiB", missing, got)
+		}
+	}
+}
+
 func TestFixtures(t *testing.T) {
 	edits := map[string]func(string) string{
 		"as written": func(s string) string { return s },

@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -19,18 +20,30 @@ type mount struct {
 	controllers []string // [""] for v2, which is how /proc/self/cgroup names it
 }
 
-// usualMounts stand in for a mountinfo that is missing, as it is in some
-// sandboxes.
-var usualMounts = []mount{
-	{"/", "/sys/fs/cgroup", []string{""}},
-	{"/", "/sys/fs/cgroup/cpu", []string{"cpu"}},
-	{"/", "/sys/fs/cgroup/cpuacct", []string{"cpuacct"}},
-	{"/", "/sys/fs/cgroup/cpuset", []string{"cpuset"}},
-	{"/", "/sys/fs/cgroup/memory", []string{"memory"}},
+// usualLayout stands in for the files under /proc/self, which some sandboxes and
+// copied trees lack. It finds v1 controllers in their usual places, and takes
+// the process to be in the top group of each.
+func (g *Group) usualLayout() (map[string]string, []mount) {
+	const top = "sys/fs/cgroup"
+	groups, mounts := map[string]string{"": "/"}, []mount{{"/", top, []string{""}}}
+	if _, err := fs.Stat(g.fsys, path.Join(top, "cgroup.controllers")); err == nil {
+		return groups, mounts // v2, where a directory named cpu is only a group
+	}
+	for _, name := range []string{"cpu", "cpuacct", "cpu,cpuacct", "cpuacct,cpu", "cpuset", "memory"} {
+		m := mount{"/", path.Join(top, name), strings.Split(name, ",")}
+		if _, err := fs.Stat(g.fsys, m.point); err == nil {
+			mounts = append(mounts, m)
+			for _, controller := range m.controllers {
+				groups[controller] = "/"
+			}
+		}
+	}
+	return groups, mounts
 }
 
 func (g *Group) locate() error {
-	groups, err := readOr(g, "proc/self/cgroup", parseMembership, map[string]string{"": "/"})
+	usualGroups, usualMounts := g.usualLayout()
+	groups, err := readOr(g, "proc/self/cgroup", parseMembership, usualGroups)
 	if err != nil {
 		return err
 	}
