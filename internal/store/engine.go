@@ -67,8 +67,9 @@ func insert(table string, columns ...string) *shape {
 	return newShape(verbInsert, table, 0, columns)
 }
 
-func update(table string, keys int, columns ...string) *shape { //nolint:unparam // It reads as upsert does.
-	return newShape(verbUpdate, table, keys, columns)
+// update finds each row by its first column.
+func update(table string, columns ...string) *shape {
+	return newShape(verbUpdate, table, 1, columns)
 }
 
 func upsert(table string, keys int, columns ...string) *shape {

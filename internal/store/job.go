@@ -74,8 +74,8 @@ var (
 	changingColumns = []string{"priority", "failures", "losses", "holds_key", "kept_as:text", "kept_bytes", "error:text", "value:bytes"}
 	fixedColumns    = []string{"queue:text", "id", "enqueued_at", "max_attempts", "keep", "key:text", "trace:text", "payload:bytes"}
 
-	moveJob   = update("jobs", 1, movingColumns...)
-	updateJob = update("jobs", 1, slices.Concat(movingColumns, changingColumns)...)
+	moveJob   = update("jobs", movingColumns...)
+	updateJob = update("jobs", slices.Concat(movingColumns, changingColumns)...)
 	insertJob = insert("jobs", slices.Concat(movingColumns, changingColumns, fixedColumns)...)
 	removeJob = remove("jobs", "ref:text")
 )

@@ -27,10 +27,10 @@ var (
 	insertStream = insert("streams", "id", "name:text", "content_type:text", "created_at", "ttl", "expires_at:text",
 		"source:text", "lineage:bytes", "forks", "deadline",
 		"version", "state", "tail", "writer_seq:bytes", "producer:text", "producer_epoch", "producer_seq", "cuts:bytes", "recent:bytes")
-	updateStream = update("streams", 1, "id", "forks", "deadline",
+	updateStream = update("streams", "id", "forks", "deadline",
 		"version", "state", "tail", "writer_seq:bytes", "producer:text", "producer_epoch", "producer_seq", "cuts:bytes", "recent:bytes")
 	// updateTail touches no indexed column.
-	updateTail = update("streams", 1, "id",
+	updateTail = update("streams", "id",
 		"version", "state", "tail", "writer_seq:bytes", "producer:text", "producer_epoch", "producer_seq", "cuts:bytes", "recent:bytes")
 	expectStream   = expect("streams", "id", "version")
 	removeStream   = remove("streams", "id")

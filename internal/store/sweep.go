@@ -114,7 +114,7 @@ var (
 	removeChunk    = remove("chunks", "stream", "stop")
 	removeProducer = remove("producers", "stream", "id:text")
 	removeTrash    = remove("trash", "stream")
-	updateTrash    = update("trash", 1, "stream", "source:text")
+	updateTrash    = update("trash", "stream", "source:text")
 )
 
 // emptyTrash frees some of what deleted streams have left behind.
