@@ -49,6 +49,9 @@ func TestDocsCommandsRun(t *testing.T) {
 			for _, block := range blocks {
 				r.add(block)
 			}
+			if r.script == "" {
+				t.Skip("the page shows only the repository's scripts")
+			}
 			r.run()
 		})
 	}

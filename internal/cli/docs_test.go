@@ -152,7 +152,7 @@ func (b docBlock) checkCommands(t *testing.T) {
 }
 
 var (
-	setting    = regexp.MustCompile(`\b(BRIM_\w+)=([^\s$]+)`)
+	setting    = regexp.MustCompile(`\b(BRIM_\w+)=([^\s$…]+)`)
 	repoScript = regexp.MustCompile(`^(scripts|bench|examples)/`)
 	// A command in another kind of block is a transcript's, a unit's, or a JSON array.
 	commandLine  = regexp.MustCompile(`(?m)^(?:\$ |Exec\w+=)(.*)$`)
