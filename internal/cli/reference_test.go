@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -104,7 +105,7 @@ func writeFlags(page *strings.Builder, flags []*kong.Flag) {
 
 func placeholder(f *kong.Flag) string {
 	kind := "N"
-	if _, ok := f.Target.Interface().(time.Duration); ok {
+	if _, ok := reflect.TypeAssert[time.Duration](f.Target); ok {
 		kind = "DURATION"
 	} else if !f.Target.CanInt() && !f.Target.CanFloat() {
 		kind = strings.ToUpper(f.Name)
