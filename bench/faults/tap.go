@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/brim/brim/internal/job"
+	"github.com/brim/brim/internal/transport"
 )
 
 // A tampering changes a POST on its way to the hub, and returns its new body.
@@ -22,42 +23,42 @@ type tampering func(r *http.Request, body []byte) []byte
 // workers, drops replies while the fleet is dropping, and holds planted bugs. If
 // the hub fails, it breaks the connection as the hub would have.
 func (f *fleet) newTap(hub string) string {
-	transport := &http.Transport{MaxIdleConnsPerHost: 100}
+	upstream := &http.Transport{MaxIdleConnsPerHost: 100}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
 			panic(http.ErrAbortHandler)
 		}
-		resp, reply, err := f.forward(transport, hub, r, body)
-		if err != nil || resp.StatusCode >= http.StatusInternalServerError {
+		reply, err := f.forward(upstream, hub, r, body)
+		if err != nil || reply.Status >= http.StatusInternalServerError {
 			f.count(requestBroken)
 		}
 		if err != nil {
 			panic(http.ErrAbortHandler)
 		}
-		if resp.StatusCode == http.StatusInsufficientStorage {
+		if reply.Status == http.StatusInsufficientStorage {
 			f.count(refusedForSpace)
 		}
-		if r.Method == http.MethodPost && resp.StatusCode < http.StatusMultipleChoices {
-			dropped := f.observe(r, body, resp.StatusCode, reply)
+		if r.Method == http.MethodPost && reply.Status < http.StatusMultipleChoices {
+			dropped := f.observe(r, body, reply)
 			if f.dropping.Load() && dropped != "" && rand.IntN(3) == 0 {
 				f.count(dropped)
 				panic(http.ErrAbortHandler)
 			}
 		}
-		maps.Copy(w.Header(), resp.Header)
-		w.WriteHeader(resp.StatusCode)
-		_, _ = w.Write(reply) // The client may have gone.
+		maps.Copy(w.Header(), reply.Header)
+		w.WriteHeader(reply.Status)
+		_, _ = w.Write(reply.Body) // The client may have gone.
 	}))
 	f.onClose(func() {
 		server.CloseClientConnections()
 		server.Close()
-		transport.CloseIdleConnections()
+		upstream.CloseIdleConnections()
 	})
 	return server.Listener.Addr().String()
 }
 
-func (f *fleet) forward(transport http.RoundTripper, hub string, r *http.Request, body []byte) (*http.Response, []byte, error) {
+func (f *fleet) forward(upstream http.RoundTripper, hub string, r *http.Request, body []byte) (*transport.Response, error) {
 	out := r.Clone(r.Context())
 	out.URL.Scheme, out.URL.Host, out.RequestURI = "http", hub, ""
 	if f.tamper != nil && r.Method == http.MethodPost {
@@ -66,28 +67,28 @@ func (f *fleet) forward(transport http.RoundTripper, hub string, r *http.Request
 	if out.ContentLength = int64(len(body)); len(body) > 0 {
 		out.Body = io.NopCloser(bytes.NewReader(body))
 	}
-	resp, err := transport.RoundTrip(out)
+	resp, err := upstream.RoundTrip(out)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer resp.Body.Close()
 	reply, err := io.ReadAll(resp.Body)
-	return resp, reply, err
+	return &transport.Response{Status: resp.StatusCode, Header: resp.Header, Body: reply}, err
 }
 
 // observe records a change that a hub has made, and returns the event that
 // dropping its reply would be, if any.
-func (f *fleet) observe(r *http.Request, body []byte, status int, reply []byte) (dropped string) {
+func (f *fleet) observe(r *http.Request, body []byte, reply *transport.Response) (dropped string) {
 	switch verb := path.Base(r.URL.Path); {
 	case strings.HasPrefix(r.URL.Path, "/v1/stream/"):
-		if status == http.StatusNoContent && r.Header.Get("Producer-Id") != "" {
+		if reply.Status == http.StatusNoContent && r.Header.Get("Producer-Id") != "" {
 			f.count(appendRepeated)
 		}
 		return appendDropped
 	case verb == "jobs":
 		return enqueueDropped
 	case verb == "claim", verb == "finish":
-		f.observeResults(body, reply)
+		f.observeResults(body, reply.Body)
 		return resultDropped
 	}
 	return ""
