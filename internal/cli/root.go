@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"runtime/debug"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -65,7 +68,7 @@ func Main(args []string) int {
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "brim: %v\nAdd --help to see the commands and flags.\n", err)
+		fmt.Fprintf(os.Stderr, "brim: %s\nAdd --help to see the commands and flags.\n", withoutPasswords(err.Error(), args))
 		return exitUsage
 	}
 
@@ -78,6 +81,23 @@ func Main(args []string) int {
 		return exitFailure
 	}
 	return 0
+}
+
+var holdsPassword = regexp.MustCompile(`(?is)://.*:.*@|password\s*=`)
+
+// withoutPasswords hides a database's URL that was given in the wrong place, and
+// that the parser would quote.
+func withoutPasswords(message string, args []string) string {
+	for _, arg := range args {
+		if strings.HasPrefix(arg, "--") {
+			_, arg, _ = strings.Cut(arg, "=")
+		}
+		if holdsPassword.MatchString(arg) {
+			const hidden = "(a URL with a password)"
+			message = strings.NewReplacer(strconv.Quote(arg), hidden, arg, hidden).Replace(message)
+		}
+	}
+	return message
 }
 
 func buildVersion() string {
