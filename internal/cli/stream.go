@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"text/tabwriter"
 	"time"
@@ -105,9 +106,13 @@ func (c *streamReadCmd) Run(ctx context.Context, client *stream.Client, log *slo
 	context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt, syscall.SIGTERM) })
 	r := client.NewReader(ctx, c.Name, opts)
 	first, err := r.Next()
-	if c.Follow && errors.Is(err, stream.ErrNotFound) && r.Offset() == opts.Offset {
+	// An offset that a hub gave is from a stream that existed, and will not again.
+	resuming := !slices.Contains([]string{"", "-1", "now"}, r.Offset())
+	if c.Follow && errors.Is(err, stream.ErrNotFound) && !resuming {
 		log.Info("waiting for the stream to be created", "stream", c.Name)
-		for errors.Is(err, stream.ErrNotFound) && r.Offset() == opts.Offset {
+		// All that it will hold is new, whatever the start that was asked for.
+		r = client.NewReader(ctx, c.Name, stream.ReaderOptions{Follow: true})
+		for errors.Is(err, stream.ErrNotFound) && r.Offset() == "" {
 			time.Sleep(100 * time.Millisecond)
 			first, err = r.Next()
 		}
