@@ -31,11 +31,18 @@ func readLines(r io.Reader) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		scanner := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 		scanner.Buffer(make([]byte, 64<<10), queue.MaxPayload+1)
+		searched := 0 // A long line comes in many reads, and is searched only once.
 		scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-			if i := bytes.IndexAny(data, "\r\n"); i >= 0 {
-				return i + 1, data[:i], nil
+			from := searched
+			searched = 0
+			if i := bytes.IndexAny(data[from:], "\r\n"); i >= 0 {
+				return from + i + 1, data[:from+i], nil
 			}
-			return bufio.ScanLines(data, atEOF)
+			if atEOF {
+				return bufio.ScanLines(data, atEOF)
+			}
+			searched = len(data)
+			return 0, nil, nil
 		})
 		count := 0
 		for scanner.Scan() {
