@@ -49,6 +49,7 @@ func (c *enqueueCmd) Run(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	defer client.Close()
+	surviveClosedPipes() // so as to say how many jobs were added
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		fmt.Fprintln(os.Stderr, "Type one job a line, and end with Ctrl-D.")
 	}

@@ -69,6 +69,7 @@ func (c *hubCmd) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if !addr.IP.IsLoopback() && c.Token == "" {
 		return fmt.Errorf("other machines can reach %s, so it needs a token; set BRIM_TOKEN or --token, or listen on 127.0.0.1", c.Listen)
 	}
+	surviveClosedPipes()
 	hub.TuneRuntime()
 	location, err := storeLocation(c.Store)
 	if err != nil {

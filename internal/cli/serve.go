@@ -72,9 +72,7 @@ type server struct {
 }
 
 func (c *serveCmd) Run(ctx context.Context, log *slog.Logger) error {
-	// SIGPIPE is caught so that a closed log pipe does not end the site. To
-	// ignore it instead would pass that on to the workers.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	surviveClosedPipes()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 

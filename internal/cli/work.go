@@ -91,6 +91,7 @@ func (c *workCmd) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if c.From != "" {
 		return c.runFile(ctx, log, w)
 	}
+	surviveClosedPipes()
 	if w.Client, err = queue.NewClient(c.Hub.config()); err != nil {
 		return err
 	}
