@@ -140,6 +140,14 @@ func TestOnlyAdmittedOriginsReadOrWrite(t *testing.T) {
 	}
 }
 
+func TestAnAdmittedPageMayRepeatAnEnqueueSafely(t *testing.T) {
+	s := serveWith(t, hub.Config{AllowOrigins: []string{"*"}})
+	allowed := s.want(204, "OPTIONS /v1/queue/q/jobs", "", "Origin: https://app.example").header.Get("Access-Control-Allow-Headers")
+	if !strings.Contains(allowed, "Idempotency-Key") || !strings.Contains(allowed, "Traceparent") {
+		t.Errorf("a preflight allows only %s", allowed)
+	}
+}
+
 func TestParseOrigin(t *testing.T) {
 	for text, want := range map[string]string{
 		"*": "*", "HTTPS://App.Example:443/": "https://app.example", " http://localhost:3000": "http://localhost:3000",
