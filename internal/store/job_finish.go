@@ -77,9 +77,7 @@ func (q *queueTx) record(result job.Result) (refusal string) {
 		return reason
 	}
 	if len(result.Output) > 0 {
-		if err := q.tx.appendOutput(r.output(q.name), result.Output); err != nil {
-			return err.Error()
-		}
+		q.tx.appendBytes(q.tx.outputRow(r.output(q.name)), result.Output)
 	}
 	r.settled = r.leases
 	if result.Outcome == job.Release {

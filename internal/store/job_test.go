@@ -223,6 +223,20 @@ func TestALostLeaseIsFenced(t *testing.T) {
 	})
 }
 
+func TestOnlyTheEndOfAnAttemptClosesItsOutput(t *testing.T) {
+	testQueue(t, Config{}, func(q queueTest) {
+		q.enqueue(job.New{})
+		j := q.claim("", 1)[0]
+		for _, data := range []string{"", "a"} {
+			_, err := q.s.Append(q.Context(), Append{Stream: j.Output, ContentType: outputType, Data: []byte(data), Close: true})
+			q.ok(err)
+			q.want(q.output(j), fmt.Sprintf("%q closed=false", data))
+		}
+		q.want(q.finish(j, job.Result{Output: []byte("b")}), "true")
+		q.want([]any{q.job(1).State, q.output(j)}, `[done "ab" closed=true]`)
+	})
+}
+
 func TestAJobThatKeepsLosingLeasesFails(t *testing.T) {
 	testQueue(t, Config{}, func(q queueTest) {
 		q.enqueue(job.New{})

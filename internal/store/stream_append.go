@@ -52,6 +52,8 @@ func (s *Store) Append(ctx context.Context, request Append) (Appended, error) {
 		}
 	}
 	op.hasBody = len(request.Data) > 0
+	// A job's output closes when its attempt ends, even if its writer asks sooner.
+	op.Close = op.Close && !isOutput(op.Stream)
 	err := s.commit(ctx, op, len(op.Data))
 	if kind := KindOf(err); err != nil && kind != Conflict && kind != Forbidden {
 		return Appended{}, err // The result may be of a group that did not commit.

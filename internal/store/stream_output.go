@@ -50,17 +50,3 @@ func (tx *tx) outputRow(name string) *streamRow {
 	}
 	return r
 }
-
-// appendOutput adds to the output of an attempt that the caller knows to hold
-// its lease. It refuses if the attempt has itself closed the stream.
-func (tx *tx) appendOutput(name string, data []byte) error {
-	if len(data) == 0 {
-		return nil
-	}
-	r := tx.outputRow(name)
-	if r.state != streamOpen {
-		return errClosed(name)
-	}
-	tx.appendBytes(r, data)
-	return nil
-}
