@@ -70,8 +70,9 @@ type Thresholds struct{ Low, High float64 }
 //
 // Unless the rule is plain, three things refine it:
 //
-//   - Pressure is high only when it was in the interval before too. On a few
-//     cores it swings from end to end as single jobs come and go.
+//   - On a few cores pressure swings widely as single tasks come, go and move.
+//     So it is not high straight after a low interval, nor low straight after
+//     a high one if it has only dipped and the CPUs are still full.
 //   - While a quota is being enforced, use decides wherever pressure is not high.
 //     The pressure at which a quota is full depends on the host and the jobs. A
 //     fall then counts from the jobs running, if those are fewer: a worker in a
@@ -86,10 +87,11 @@ func (r Rule) Step(limit int, in Reading, load Load) int {
 		if r.Plain {
 			break
 		}
-		high = high && in.Before > r.Pressure.High
+		full := in.Use > r.Use.High && in.Pressure > r.Pressure.High/2
+		low, high = low && (!full || in.Before <= r.Pressure.High), high && in.Before > r.Pressure.Low
 		if in.Throttled > 0 {
 			low = in.Use <= r.Use.Low
-			high = high || in.Use > r.Use.High && in.Pressure > r.Pressure.High/2
+			high = high || full
 			if high {
 				limit = min(limit, load.Running)
 			}

@@ -136,3 +136,17 @@ func TestValidate(t *testing.T) {
 		}
 	}
 }
+
+// These are real readings from two cores beside four busy loops. The dips come
+// when the scheduler leaves three of them on one core.
+func TestLimitFallsThroughDipsInPressure(t *testing.T) {
+	rule, _ := admission.Config{}.Rule(2, 0)
+	limit, before := rule.Start, 0.0
+	for _, p := range []float64{82, 100, 100, 72, 99, 100, 99, 100, 99, 100, 73, 100, 100, 72, 86, 78, 99, 96, 80, 100} {
+		in := admission.Reading{Signal: admission.Pressure, Pressure: p, Before: before, Use: 100}
+		limit, before = rule.Step(limit, in, admission.Load{Running: limit, HeldBack: true}), p
+	}
+	if limit > rule.Start/2 {
+		t.Errorf("after four seconds the limit is %d of %d", limit, rule.Start)
+	}
+}
