@@ -41,7 +41,10 @@ func Main(prepare, run func(context.Context) error) {
 	if scratch, err = os.MkdirTemp("", "brim-bench-"); err != nil {
 		log.Fatal(err)
 	}
-	ctx, cancel := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE)
+	// A closed standard output must not end the program before its clean-up. Nor is
+	// SIGPIPE a reason to stop, since a write to any broken connection raises it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, cancel := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	done := make(chan error, 1)
 	go func() {
 		err := buildBrim(ctx)
