@@ -47,6 +47,9 @@ func (f adminFlags) start(ctx context.Context, log *slog.Logger, command string,
 		monitor.Close()
 		return nil, nil, err
 	}
+	if dir := f.Sockets.RunDir; dir != "" {
+		_ = os.MkdirAll(dir, 0o750) // if it fails, so does Serve
+	}
 	stopControl, err := control.Serve(f.Sockets.parents(), monitor, reload)
 	if err != nil {
 		stopControl = func() {}
