@@ -14,7 +14,6 @@ import (
 	"regexp"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding/unicode"
@@ -125,6 +124,9 @@ type listing struct {
 	Sitemaps []string `xml:"sitemap>loc"`
 }
 
+// markup allows for the sentence that a browser shows above a sitemap.
+var markup = regexp.MustCompile(`^\s*<|(?m)^\s*<(urlset|sitemapindex)\b`)
+
 func parse(file io.Reader) (list listing, err error) {
 	buffered := bufio.NewReader(file)
 	file = buffered
@@ -139,7 +141,7 @@ func parse(file io.Reader) (list listing, err error) {
 		return list, err
 	case len(text) > maxFileSize:
 		return list, fmt.Errorf("it is over %d MiB; split it", maxFileSize>>20)
-	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("<")):
+	case markup.Match(text[:min(len(text), 1024)]):
 		return parseSitemap(text)
 	}
 	list.Pages, err = parseLines(string(text))
@@ -155,29 +157,21 @@ func parseSitemap(text []byte) (list listing, err error) {
 		}
 		return charset.NewReaderLabel(label, text)
 	}
-	err = decoder.Decode(&list)
-	if root := list.XMLName.Local; root != "" && root != "urlset" && root != "sitemapindex" {
-		return list, fmt.Errorf("it begins with <%s>, where a sitemap has <urlset> or <sitemapindex>", root)
-	}
-	return list, err
-}
-
-var (
-	line = regexp.MustCompile(`[^\r\n]+`)
-	// address matches what is meant as one, even if it lacks its scheme.
-	address = regexp.MustCompile(`^\S*(://|\w\.\w|/)`)
-)
-
-// parseLines skips comments, and titles above the first address.
-func parseLines(text string) (urls []string, err error) {
-	if !utf8.ValidString(text) {
-		return nil, errors.New("it is not UTF-8 text; save it as UTF-8")
-	}
-	for _, entry := range line.FindAllString(text, -1) {
-		entry, _, _ = strings.Cut(strings.TrimSpace(entry), "\t")
-		if entry = strings.Trim(entry, `" `); entry != "" && entry[0] != '#' && (len(urls) > 0 || address.MatchString(entry)) {
-			urls = append(urls, entry)
+	// Several may have been joined into one file, and a server may append anything.
+	for first := true; ; first = false {
+		list.XMLName = xml.Name{}
+		err = decoder.Decode(&list)
+		switch root := list.XMLName.Local; {
+		case root == "urlset" || root == "sitemapindex":
+			if err != nil {
+				return list, err
+			}
+		case first && root != "":
+			return list, fmt.Errorf("it begins with <%s>, where a sitemap has <urlset> or <sitemapindex>", root)
+		case first:
+			return list, fmt.Errorf("it is not a sitemap: %w", err)
+		case err != nil:
+			return list, nil
 		}
 	}
-	return urls, nil
 }

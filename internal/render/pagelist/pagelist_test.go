@@ -35,6 +35,14 @@ func TestFormats(t *testing.T) {
 		"list":            list,
 		"list as typed":   "\ufeffPages to render\r\n\r\n# the home page\r\n  \"https://a.test/\"\r\nhttps://a.test/é?a=1&b=2\tweekly",
 		"list with CR":    strings.ReplaceAll(list, "\n", "\r"),
+		"comments":        "https://a.test/ # home\n\ufeffhttps://a.test/é?a=1&b=2\n",
+		"CSV":             "Export,,\nURL,Clicks,Title\nhttps://a.test/,10,\"Home, sweet\"\n,,\nhttps://a.test/é?a=1&b=2,5,Other\n",
+		"quoted CSV":      "\"https://a.test/\",\"200\"\n\"https://a.test/é?a=1&b=2\",\"200\"\n",
+		"semicolons":      "Name;URL;No.of visits\nOur home;https://a.test/;1,5\nOther;https://a.test/é?a=1&b=2;2\n",
+		"second column":   "Our home\thttps://a.test/\nOther\thttps://a.test/é?a=1&b=2\n",
+		"from a browser":  "This XML file does not appear to have any style information.\n" + sitemap,
+		"joined sitemaps": `<?xml version="1.0"?>` + strings.Replace(sitemap, "</url>", `</url></urlset><?xml version="1.0"?><urlset>`, 1),
+		"trailing markup": sitemap + "<!-- cached --><script>a < b</script>",
 		"gzipped list":    gzipped(list),
 		"sitemap":         sitemap,
 		"gzipped sitemap": gzipped("\ufeff\n" + sitemap),
@@ -47,13 +55,28 @@ func TestFormats(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"<!DOCTYPE html><html><p>Not found": "begins with <html>",
-		sitemap[:len(sitemap)-20]:           "unexpected EOF",
-		gzipped(list)[:25]:                  "unexpected EOF",
-		"https://a.test/\xe9":               "not UTF-8",
+		"<!DOCTYPE html><html><p>Not found":      "begins with <html>",
+		sitemap[:len(sitemap)-20]:                "unexpected EOF",
+		gzipped(list)[:25]:                       "unexpected EOF",
+		"https://a.test/,10\nhttps://a.test/b,5": "line 1, \"https://a.test/,10\", may be a URL or a row",
+		"\nhttps://a.test/ https://a.test/b":     "line 2",
+		"https://a.test/\xe9":                    "not UTF-8",
 	} {
 		if _, err := parse(strings.NewReader(text)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%.30q gave %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestURLsKeepTheirCommas(t *testing.T) {
+	want := []string{"https://a.test/@1,2", "https://a.test/a;b"}
+	for _, text := range []string{
+		"Pages, March\nhttps://a.test/@1,2\nhttps://a.test/a;b",
+		"URL,Clicks\n\"https://a.test/@1,2\",1\nhttps://a.test/a;b,2",
+		"\"https://a.test/@1,2\"\n\"https://a.test/a;b\"",
+	} {
+		if got, err := parseLines(text); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%q: got %q, %v", text, got, err)
 		}
 	}
 }
@@ -62,7 +85,7 @@ func FuzzParse(f *testing.F) {
 	f.Add("Title\nhttps://a.test/\n")
 	f.Add("<sitemapindex><sitemap><loc>a</loc></sitemap></sitemapindex>")
 	f.Fuzz(func(t *testing.T, text string) {
-		if list, err := parse(strings.NewReader(text)); err == nil && list.XMLName.Local == "" && slices.Contains(list.Pages, "") {
+		if list, err := parse(strings.NewReader(text)); err == nil && !strings.Contains(text, "<") && slices.Contains(list.Pages, "") {
 			t.Errorf("%q has an empty entry", text)
 		}
 	})
