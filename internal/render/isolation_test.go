@@ -60,6 +60,37 @@ func TestNothingIsLeftForTheNextPage(t *testing.T) {
 	}
 }
 
+func TestPasswordsAreNotKept(t *testing.T) {
+	t.Parallel()
+	r, s := shared(t), newSite(t)
+	s.HandleFunc("/me", func(w http.ResponseWriter, r *http.Request) {
+		user, _, ok := r.BasicAuth()
+		if !ok {
+			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		fmt.Fprintf(w, "user[%s]", user)
+	})
+	page := s.page("/", `<script>const x = new XMLHttpRequest(); x.onload = () => say(x.response);
+		location.search ? x.open("GET", "/me", true, "first", "password") : x.open("GET", "/me"); x.send()</script>`)
+	contains(t, good(t, r, page+"?sign-in").HTML, "user[first]")
+	contains(t, good(t, r, page).HTML, "user[]")
+}
+
+func TestSitesShareAnAssetButNotItsCORSHeaders(t *testing.T) {
+	t.Parallel()
+	r, cdn := shared(t), newSite(t)
+	cdn.HandleFunc("/app.js", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Access-Control-Allow-Origin", r.Header.Get("Origin"))
+		w.Header().Set("Content-Type", "text/javascript")
+		w.Header().Set("Cache-Control", "max-age=999")
+		fmt.Fprint(w, "done()")
+	})
+	for range 2 {
+		contains(t, good(t, r, newSite(t).page("/", `Loading<script type=module src="`+cdn.URL+`/app.js"></script>`)).HTML, "DONE")
+	}
+}
+
 func TestPagesAtTheSameTimeShareNothing(t *testing.T) {
 	t.Parallel()
 	r, s := shared(t), newSite(t)

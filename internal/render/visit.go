@@ -202,7 +202,7 @@ func (v *visit) wipe(ctx context.Context) bool {
 	if v.network.Document().Withheld {
 		return true
 	}
-	clean := func() bool { return !v.stained.Load() && !v.network.ServiceWorker() && !v.tab.crashed.Load() }
+	clean := func() bool { return !v.stained.Load() && !v.network.Stained() && !v.tab.crashed.Load() }
 	ctx, cancel := context.WithTimeout(ctx, v.renderer.cfg.patience/3)
 	defer cancel()
 	// The page must be gone first, or it could write again.

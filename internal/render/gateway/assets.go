@@ -29,9 +29,10 @@ var (
 	assetUses = []string{"script", "style", "font", "image"}
 )
 
-// assetKey keeps apart answers that were fetched with different rights.
+// assetKey keeps apart answers that were fetched with different rights. Many
+// servers fit their CORS headers to the asker and do not say so in Vary.
 type assetKey struct {
-	url                  string
+	url, asker           string
 	private, extraHeader bool
 }
 

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"mime"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/brim/brim/internal/render/weburl"
 )
@@ -52,11 +55,12 @@ type Visit struct {
 	gateway *Gateway
 	page    Page
 
-	mu            sync.Mutex
-	begun         bool
-	document      Document
-	serviceWorker bool
-	faults        map[string]Fault
+	mu       sync.Mutex
+	begun    bool
+	document Document
+	faults   map[string]Fault
+
+	stained atomic.Bool
 }
 
 // Begin serves a page until ctx ends, which also cuts off its open requests.
@@ -99,12 +103,11 @@ func (v *Visit) record(req *http.Request, resp *http.Response, err error) {
 	}
 }
 
-// ServiceWorker reports whether the page fetched a service worker.
-func (v *Visit) ServiceWorker() bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.serviceWorker
-}
+// Stained reports whether the page fetched a service worker, or was asked for a
+// password, which the browser would go on sending. Clearing data misses both.
+func (v *Visit) Stained() bool { return v.stained.Load() }
+
+var passwordChallenge = regexp.MustCompile(`(?i)\b(basic|digest|ntlm|negotiate)\b`)
 
 // RoundTrip answers one of the browser's requests. It never fails, because the
 // browser would answer a dropped connection by sending the request again.
@@ -113,9 +116,11 @@ func (v *Visit) RoundTrip(req *http.Request) (*http.Response, error) {
 	v.mu.Lock()
 	first := navigation && !v.begun
 	v.begun = v.begun || first
-	v.serviceWorker = v.serviceWorker || req.Header.Get("Service-Worker") != ""
 	document := v.document
 	v.mu.Unlock()
+	if req.Header.Get("Service-Worker") != "" {
+		v.stained.Store(true)
+	}
 
 	origin := weburl.Origin(req.URL)
 	out := v.gateway.withHeader(req, v.page.Home)
@@ -130,7 +135,8 @@ func (v *Visit) RoundTrip(req *http.Request) (*http.Response, error) {
 		resp, err = v.fetchFrame(out, document.Private)
 	default:
 		private := document.Private || v.gateway.allowed[origin]
-		resp, err = v.gateway.assets.fetch(req, assetKey{req.URL.String(), private, origin == v.page.Home}, func() (*http.Response, error) {
+		key := assetKey{req.URL.String(), req.Header.Get("Origin"), private, origin == v.page.Home}
+		resp, err = v.gateway.assets.fetch(req, key, func() (*http.Response, error) {
 			return v.gateway.transport(private).RoundTrip(out)
 		})
 	}
@@ -139,6 +145,9 @@ func (v *Visit) RoundTrip(req *http.Request) (*http.Response, error) {
 		return madeUp(http.StatusBadGateway), nil
 	}
 	v.noteBusy(origin, resp)
+	if slices.ContainsFunc(resp.Header["Www-Authenticate"], passwordChallenge.MatchString) {
+		v.stained.Store(true)
+	}
 	if navigation {
 		resp.Header.Set("Cache-Control", "no-store")
 	}
