@@ -42,6 +42,7 @@ type snapshot struct {
 
 	Thrown     string // the first uncaught error
 	Blank      bool   // it shows no text
+	Early      bool   // it shows nothing at all, and has a timer left
 	Endless    bool
 	TooLarge   bool
 	WaitingFor string

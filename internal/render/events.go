@@ -15,7 +15,7 @@ type event struct {
 	RequestID, FrameID, LoaderID, SessionID string
 	Type, URL, Disposition                  string
 
-	Request  struct{ URL string }
+	Request  struct{ URL, Method string }
 	Response struct {
 		Status   int
 		MimeType string

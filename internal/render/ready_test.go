@@ -78,6 +78,11 @@ func TestFailuresDegrade(t *testing.T) {
 		fmt.Fprint(w, strings.Repeat("x", 50000))
 	})
 	s.HandleFunc("/drop", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	s.HandleFunc("/query", func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength == 0 {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	})
 	s.page("/shell.js", "")
 	together(t, map[string]struct{ body, reason string }{
 		"api-error":            {`<script>fetch("/status/500")</script>`, "/status/500 failed: status 500"},
@@ -90,6 +95,10 @@ func TestFailuresDegrade(t *testing.T) {
 		"blank-after-error":    {`<script>null.x</script>`, "shows no text, and threw Uncaught TypeError"},
 		"blank-without-bundle": {`<noscript>Enable scripts</noscript><script src="` + other.URL + `/status/502"></script>`, "status 502"},
 		"page-reports-error":   {`<meta name=prerender-status-code content=503>`, "status 503"},
+		"one-post-of-two":      {`<script>fetch("/query", { method: "POST" }).then(() => fetch("/query", { method: "POST", body: "fine" }))</script>`, "/query failed: status 500"},
+		"page-times-out":       {`<script>fetch("/hang", { signal: AbortSignal.timeout(6000) }).catch(() => say("Sorry"))</script>`, "gave up waiting"},
+		"socket-refused":       {`Connecting<script>new WebSocket("ws://" + location.host + "/status/502")</script>`, "/status/502 failed: status 502"},
+		"blank-before-timer":   {`<script>setTimeout(done, 60000)</script>`, "--timer-horizon"},
 		"reload":               {`<script>location.reload()</script>`, "reloads"},
 	}, func(t *testing.T, name string, c struct{ body, reason string }) {
 		result, err := r.Render(t.Context(), Request{URL: s.page("/"+name, c.body)})

@@ -22,6 +22,12 @@ const (
 	// workerStart bounds the wait for a worker's script, whose request has no end
 	// if the page terminates the worker first.
 	workerStart = 5 * time.Second
+	// framePart bounds the wait for a frame's document or script. The page may be
+	// waiting to hear from the frame, as for a silent sign-in, or it may be an advert.
+	framePart = 5 * time.Second
+	// gaveUp is the wait after which a page that cancels a request has timed out,
+	// and not changed its mind.
+	gaveUp = 2 * time.Second
 	// socketReplies is how many of a socket's messages get that wait for an
 	// answer. A conversation that goes on is a live feed.
 	socketReplies = 10
@@ -30,9 +36,10 @@ const (
 
 // request is one that the page has made and that is still open.
 type request struct {
-	url, kind string
-	byWorker  bool
-	began     time.Time
+	url, kind, method string
+	byWorker, byFrame bool
+	answered          bool
+	began             time.Time
 	// stream says that it stays open by design, so that it is waited for only
 	// until the time in expected.
 	stream   bool
@@ -42,9 +49,9 @@ type request struct {
 
 // failure is a request that did not get what it asked for.
 type failure struct {
-	url, kind, reason string
-	status            int // zero if there was no answer
-	sameOrigin        bool
+	url, kind, method, reason string
+	status                    int // zero if there was no answer
+	sameOrigin                bool
 }
 
 // feedsPage reports whether the request was for code or data.
@@ -80,17 +87,28 @@ func (r *requests) observe(method string, e *event) {
 	req := r.open[e.RequestID]
 	switch {
 	case method == "Network.requestWillBeSent":
-		// A frame's requests are its own affair. A worker's have no frame.
-		if (e.FrameID != r.frameID && e.FrameID != "") || slices.Contains(unawaited, e.Type) || !isWeb(e.Request.URL) {
+		byFrame := e.FrameID != r.frameID && e.FrameID != "" // A worker's requests have no frame.
+		if byFrame && e.Type != "Document" && e.Type != "Script" || slices.Contains(unawaited, e.Type) || !isWeb(e.Request.URL) {
 			return
 		}
-		req = &request{url: e.Request.URL, kind: e.Type, byWorker: e.FrameID == "" && e.Type == "Fetch", began: time.Now()}
-		if e.FrameID != "" && e.LoaderID == "" {
+		req = &request{
+			url: e.Request.URL, kind: e.Type, method: e.Request.Method, began: time.Now(),
+			byWorker: e.FrameID == "" && e.Type == "Fetch", byFrame: byFrame,
+		}
+		if byFrame {
+			req.stream, req.expected = true, req.began.Add(framePart)
+		} else if e.FrameID != "" && e.LoaderID == "" {
 			req.stream, req.expected = true, req.began.Add(workerStart)
 		}
 		r.open[e.RequestID] = req
 	case method == "Network.webSocketCreated":
-		r.open[e.RequestID] = &request{url: e.URL, kind: "WebSocket", began: time.Now()}
+		url := "http" + strings.TrimPrefix(e.URL, "ws") // that of its handshake
+		r.open[e.RequestID] = &request{url: url, kind: "WebSocket", method: http.MethodGet, began: time.Now()}
+	case req != nil && req.byFrame: // How it went is the frame's own affair.
+		if method != "Network.loadingFinished" && method != "Network.loadingFailed" {
+			return
+		}
+		delete(r.open, e.RequestID)
 	case req == nil || !r.updateLocked(req, method, e):
 		return
 	}
@@ -105,6 +123,7 @@ func (r *requests) observe(method string, e *event) {
 func (r *requests) updateLocked(req *request, method string, e *event) bool {
 	switch method {
 	case "Network.responseReceived":
+		req.answered = true
 		r.judgeLocked(req, e)
 		// A response that a worker never reads stays open too.
 		if slices.Contains(streamTypes, e.Response.MimeType) {
@@ -114,6 +133,7 @@ func (r *requests) updateLocked(req *request, method string, e *event) bool {
 		}
 		req.stream, req.expected = true, time.Now().Add(firstMessage)
 	case "Network.webSocketHandshakeResponseReceived":
+		r.judgeLocked(req, e)
 		req.stream, req.expected = true, time.Now().Add(firstMessage)
 	case "Network.webSocketFrameSent":
 		if req.sent++; req.sent > socketReplies {
@@ -130,6 +150,10 @@ func (r *requests) updateLocked(req *request, method string, e *event) bool {
 			req.expected = time.Now().Add(firstMessage) // It is reading, so more may follow.
 			return false
 		}
+	case "Network.webSocketFrameError":
+		if !req.stream { // It never opened.
+			r.judgeLocked(req, e)
+		}
 	case "Network.loadingFailed":
 		r.judgeLocked(req, e)
 		fallthrough
@@ -144,7 +168,7 @@ func (r *requests) updateLocked(req *request, method string, e *event) bool {
 // judgeLocked records how a request went. The gateway's account comes first,
 // because the browser hides some statuses and knows no reason for a refusal.
 func (r *requests) judgeLocked(req *request, e *event) {
-	f := failure{url: req.url, kind: req.kind, sameOrigin: strings.HasPrefix(req.url, r.origin+"/")}
+	f := failure{url: req.url, kind: req.kind, method: req.method, sameOrigin: strings.HasPrefix(req.url, r.origin+"/")}
 	fault := r.fault(req.url)
 	switch f.status = cmp.Or(fault.Status, e.Response.Status); {
 	case errors.Is(fault.Err, gateway.ErrBlocked):
@@ -156,8 +180,14 @@ func (r *requests) judgeLocked(req *request, e *event) {
 	case req.kind == "Script" && e.Response.MimeType == "text/html":
 		f.status, f.reason = 0, "the answer was HTML, not a script"
 	case e.ErrorText == "":
-		delete(r.failures, req.url) // The page may have tried again.
+		// The page may have tried again. Two POSTs to one URL, such as GraphQL
+		// queries, may as well be for different things.
+		if req.method == http.MethodGet && r.failures[req.url].method == http.MethodGet {
+			delete(r.failures, req.url)
+		}
 		return
+	case e.Canceled && !req.answered && !req.stream && f.feedsPage() && time.Since(req.began) >= gaveUp:
+		f.reason = "the page gave up waiting for it"
 	case e.Canceled || e.BlockedReason != "" || req.stream:
 		return // The page, or its own policy, did not want it.
 	default:

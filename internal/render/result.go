@@ -109,6 +109,8 @@ func (r *Result) fromWithheld(document gateway.Document) error {
 		r.redirectTo(location, r.Status, "http")
 	case temporary(r.Status):
 		r.degrade("the origin answered %d", r.Status)
+	case r.Status == http.StatusOK && strings.Contains(document.Header.Get("Content-Type"), "/xml"):
+		return fmt.Errorf("%w: the answer is XML, and holds no HTML; a sitemap goes after --from", ErrUnrenderable)
 	case r.Status < http.StatusBadRequest:
 		return fmt.Errorf("%w: the answer (status %d, %s) holds no HTML", ErrUnrenderable, r.Status, cmp.Or(document.Header.Get("Content-Type"), "no type"))
 	}
@@ -177,6 +179,9 @@ func (r *Result) fromSnapshot(page *snapshot) {
 		r.degrade("the page shows no text, and threw %s", page.Thrown)
 	} else if page.Thrown != "" {
 		r.warn("the page threw %s", page.Thrown)
+	}
+	if page.Early && len(r.Degraded) == 0 && r.Status == http.StatusOK {
+		r.degrade("the page shows nothing, and has a timer still to run; raise --timer-horizon, or name its content with --wait-for")
 	}
 	if page.Endless {
 		r.warn("the page goes on adding content without end; this is its beginning")

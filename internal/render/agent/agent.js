@@ -75,7 +75,7 @@ function startAgent(options) {
    * One may be polling for what has just arrived, or rendering in slices.
    */
   async function lastTurns() {
-    if (sizeAtLastTurns >= 0 && size() <= sizeAtLastTurns) return false;
+    if (sizeAtLastTurns >= 0 && size() <= sizeAtLastTurns && !timers.hasNovel()) return false;
     if (!timers.turn()) return false;
     let largest = (sizeAtLastTurns = size());
     let fruitless = 0;
@@ -99,7 +99,9 @@ function startAgent(options) {
 
   function snapshot() {
     const page = { waitingFor: promised() || busyWith(), thrown, endless, ...serialize() };
-    return page.html.length > options.maxSize ? { tooLarge: true } : page;
+    const declared = flag() === true || options.waitFor;
+    const early = page.blank && !declared && timers.hasAny() && !document.querySelector("img, canvas, video, iframe, object, embed");
+    return page.html.length > options.maxSize ? { tooLarge: true } : { ...page, early };
   }
 
   const agent = {

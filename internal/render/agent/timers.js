@@ -8,6 +8,7 @@
  * @property {boolean} repeats
  * @property {{spent: number}} chain Timers that run the same code at a like delay.
  * @property {number} start What the chain had spent when this timer was set.
+ * @property {boolean} novel Its chain is spent, but by other callers than this one.
  * @property {number} [handle] The browser's timer, unless this one is parked.
  */
 
@@ -29,6 +30,8 @@ function trackTimers(horizon) {
   const timers = new Map();
   /** @type {Map<string, {spent: number}>} */
   const chains = new Map();
+  /** @type {Set<string>} */
+  const callers = new Set();
   let lastId = 0;
   // Nobody waits for a frame inside the page, or would give it a turn.
   const parks = window === window.top;
@@ -44,10 +47,19 @@ function trackTimers(horizon) {
     const chain = chains.get(name) ?? { spent: 0 };
     chains.set(name, chain);
     /** @type {Timer} */
-    const timer = { run, delay, repeats, chain, start: 0 };
+    const timer = { run, delay, repeats, chain, start: 0, novel: parks && chain.spent >= ALLOWANCE && isNewCaller() };
     timers.set(++lastId, timer);
     arm(lastId, timer);
     return lastId;
+  }
+
+  /**
+   * Unrelated timers share a chain if they share a callback, as they do behind a
+   * sleep function or an error reporter's wrapper. Only the stack tells them apart.
+   */
+  function isNewCaller() {
+    const [caller] = String(new Error().stack).split("at async");
+    return callers.size < callers.add(caller).size;
   }
 
   /** @param {number} id @param {Timer} timer */
@@ -61,6 +73,7 @@ function trackTimers(horizon) {
   /** @param {number} id @param {Timer} timer */
   function fire(id, timer) {
     timer.chain.spent = Math.max(timer.chain.spent, timer.start + Math.max(timer.delay, 4));
+    timer.novel = false;
     if (timer.repeats) arm(id, timer);
     else timers.delete(id);
     timer.run();
@@ -88,10 +101,12 @@ function trackTimers(horizon) {
     clear,
     /** Reports whether a short timer is still to fire. */
     busy: () => [...timers.values()].some((timer) => timer.handle !== undefined && timer.delay <= horizon),
+    hasAny: () => timers.size > 0,
     hasParked: () => parked().length > 0,
+    hasNovel: () => parked().some(([, timer]) => timer.novel),
     /** Runs each parked timer once, without its delay. Reports whether there was one. */
     turn() {
-      const due = parked().filter(([, timer]) => timer.chain.spent < LIMIT);
+      const due = parked().filter(([, timer]) => timer.novel || timer.chain.spent < LIMIT);
       for (const [id, timer] of due) timer.handle = setTimeout(fire, 0, id, timer);
       return due.length > 0;
     },
