@@ -47,6 +47,9 @@ func (c *renderCmd) readPages(ctx context.Context, cfg gateway.Config) (pages []
 	}
 	defer network.Close()
 	for _, url := range c.URLs {
+		if info, err := os.Stat(url); err == nil && info.Mode().IsRegular() {
+			return nil, fmt.Errorf("%s is a file; give a list or a sitemap with --from", url)
+		}
 		pages = append(pages, pagelist.Page{URL: url})
 	}
 	for _, source := range c.From {

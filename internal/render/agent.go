@@ -41,6 +41,7 @@ type snapshot struct {
 	Canonical string
 
 	Thrown     string // the first uncaught error
+	NotJSON    string // the first URL that answered with HTML where JSON was expected
 	Blank      bool   // it shows no text
 	Early      bool   // it shows nothing at all, and has a timer left
 	Endless    bool

@@ -85,21 +85,24 @@ func TestFailuresDegrade(t *testing.T) {
 	})
 	s.page("/shell.js", "")
 	together(t, map[string]struct{ body, reason string }{
-		"api-error":            {`<script>fetch("/status/500")</script>`, "/status/500 failed: status 500"},
-		"api-missing":          {`<script>fetch("/status/404")</script>`, "/status/404 failed: status 404"},
-		"script-missing":       {`<script src="/status/404"></script>`, "/status/404 failed: status 404"},
-		"style-missing":        {`<link rel=stylesheet href="/status/404">`, "/status/404 failed: status 404"},
-		"script-is-html":       {`<script type=module src="/shell.js"></script>`, "HTML, not a script"},
-		"body-cut-short":       {`<script>fetch("/cut").then((r) => r.text())</script>`, "/cut failed"},
-		"connection-dropped":   {`<script>fetch("/drop")</script>`, "/drop failed"},
-		"blank-after-error":    {`<script>null.x</script>`, "shows no text, and threw Uncaught TypeError"},
-		"blank-without-bundle": {`<noscript>Enable scripts</noscript><script src="` + other.URL + `/status/502"></script>`, "status 502"},
-		"page-reports-error":   {`<meta name=prerender-status-code content=503>`, "status 503"},
-		"one-post-of-two":      {`<script>fetch("/query", { method: "POST" }).then(() => fetch("/query", { method: "POST", body: "fine" }))</script>`, "/query failed: status 500"},
-		"page-times-out":       {`<script>fetch("/hang", { signal: AbortSignal.timeout(6000) }).catch(() => say("Sorry"))</script>`, "gave up waiting"},
-		"socket-refused":       {`Connecting<script>new WebSocket("ws://" + location.host + "/status/502")</script>`, "/status/502 failed: status 502"},
-		"blank-before-timer":   {`<script>setTimeout(done, 60000)</script>`, "--timer-horizon"},
-		"reload":               {`<script>location.reload()</script>`, "reloads"},
+		"api-error":             {`<script>fetch("/status/500")</script>`, "/status/500 failed: status 500"},
+		"api-missing":           {`<script>fetch("/status/404")</script>`, "/status/404 failed: status 404"},
+		"script-missing":        {`<script src="/status/404"></script>`, "/status/404 failed: status 404"},
+		"style-missing":         {`<link rel=stylesheet href="/status/404">`, "/status/404 failed: status 404"},
+		"script-is-html":        {`<script type=module src="/shell.js"></script>`, "HTML, not a script"},
+		"body-cut-short":        {`<script>fetch("/cut").then((r) => r.text())</script>`, "/cut failed"},
+		"connection-dropped":    {`<script>fetch("/drop")</script>`, "/drop failed"},
+		"blank-after-error":     {`<script>null.x</script>`, "shows no text, and threw Uncaught TypeError"},
+		"blank-without-bundle":  {`<noscript>Enable scripts</noscript><script src="` + other.URL + `/status/502"></script>`, "status 502"},
+		"page-reports-error":    {`<meta name=prerender-status-code content=503>`, "status 503"},
+		"one-post-of-two":       {`<script>fetch("/query", { method: "POST" }).then(() => fetch("/query", { method: "POST", body: "fine" }))</script>`, "/query failed: status 500"},
+		"page-times-out":        {`<script>fetch("/hang", { signal: AbortSignal.timeout(6000) }).catch(() => say("Sorry"))</script>`, "gave up waiting"},
+		"socket-refused":        {`Connecting<script>new WebSocket("ws://" + location.host + "/status/502")</script>`, "/status/502 failed: status 502"},
+		"blank-before-timer":    {`<script>setTimeout(done, 60000)</script>`, "--timer-horizon"},
+		"api-is-html":           {`Loading<script>fetch("/shell.js").then((r) => r.json())</script>`, "HTML, not JSON"},
+		"blank-after-rejection": {`<script>fetch("/wait?ms=0").then(() => null.x)</script>`, "shows no text, and threw TypeError"},
+		"blank-after-bad-json":  {`<script>fetch("/wait?ms=0").then((r) => r.json())</script>`, "shows no text, and threw SyntaxError"},
+		"reload":                {`<script>location.reload()</script>`, "reloads"},
 	}, func(t *testing.T, name string, c struct{ body, reason string }) {
 		result, err := r.Render(t.Context(), Request{URL: s.page("/"+name, c.body)})
 		if err != nil {
@@ -107,6 +110,17 @@ func TestFailuresDegrade(t *testing.T) {
 		}
 		contains(t, strings.Join(result.Degraded, "\n"), c.reason)
 	})
+}
+
+func TestBrokenImagesHideNoFailedAPI(t *testing.T) {
+	r := newRequests("", "https://www.a.test", nil)
+	for i := range 2 * maxFailures {
+		r.add(failure{url: fmt.Sprint("https://images.test/", i), kind: "Image", status: http.StatusNotFound})
+	}
+	r.add(failure{url: "https://api.a.test/", kind: "Fetch", reason: "no answer"})
+	result := Result{URL: "https://www.a.test/"}
+	result.addFailures(r.failed())
+	contains(t, strings.Join(result.Degraded, "\n"), "api.a.test")
 }
 
 func TestHarmlessFailuresOnlyWarn(t *testing.T) {

@@ -168,7 +168,7 @@ func (r *requests) updateLocked(req *request, method string, e *event) bool {
 // judgeLocked records how a request went. The gateway's account comes first,
 // because the browser hides some statuses and knows no reason for a refusal.
 func (r *requests) judgeLocked(req *request, e *event) {
-	f := failure{url: req.url, kind: req.kind, method: req.method, sameOrigin: strings.HasPrefix(req.url, r.origin+"/")}
+	f := failure{url: req.url, kind: req.kind, method: req.method}
 	fault := r.fault(req.url)
 	switch f.status = cmp.Or(fault.Status, e.Response.Status); {
 	case errors.Is(fault.Err, gateway.ErrBlocked):
@@ -193,8 +193,22 @@ func (r *requests) judgeLocked(req *request, e *event) {
 	default:
 		f.reason = e.ErrorText
 	}
-	if len(r.failures) < maxFailures || f.sameOrigin {
-		r.failures[req.url] = f
+	r.addLocked(f)
+}
+
+// add records a failure that only the page could see.
+func (r *requests) add(f failure) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.addLocked(f)
+}
+
+// addLocked always has room for code and data, so that broken images cannot
+// crowd out the failure of an API on another host.
+func (r *requests) addLocked(f failure) {
+	f.sameOrigin = strings.HasPrefix(f.url, r.origin+"/")
+	if len(r.failures) < maxFailures || f.sameOrigin || f.feedsPage() {
+		r.failures[f.url] = f
 	}
 }
 

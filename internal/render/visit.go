@@ -107,6 +107,9 @@ func (v *visit) run(ctx context.Context) (*Result, error) {
 		return nil, fmt.Errorf("%w: its HTML is over %d MiB", ErrUnrenderable, maxSnapshot>>20)
 	default:
 		result.fromSnapshot(page)
+		if page.NotJSON != "" {
+			v.requests.add(failure{url: page.NotJSON, kind: "Fetch", status: http.StatusNotFound, reason: "the answer was HTML, not JSON"})
+		}
 	}
 	result.addFailures(v.requests.failed())
 	return result, nil

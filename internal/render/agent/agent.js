@@ -98,7 +98,8 @@ function startAgent(options) {
   let atEnd = false;
 
   function snapshot() {
-    const page = { waitingFor: promised() || busyWith(), thrown, endless, ...serialize() };
+    const page = { waitingFor: promised() || busyWith(), thrown, endless, notJSON: work.notJSON, ...serialize() };
+    if (page.blank) page.thrown ||= work.parseError;
     const declared = flag() === true || options.waitFor;
     const early = page.blank && !declared && timers.hasAny() && !document.querySelector("img, canvas, video, iframe, object, embed");
     return page.html.length > options.maxSize ? { tooLarge: true } : { ...page, early };

@@ -5,12 +5,12 @@
  * Counts work that is neither a timer nor a request: what the browser does for
  * the page on other threads.
  *
- * @returns {{pending: number, messages: number}}
+ * @returns {{pending: number, messages: number, notJSON: string, parseError: string}}
  */
 function trackWork() {
   const WORKER_REPLY = 1000;
   const { setTimeout } = window;
-  const work = { pending: 0, messages: 0 };
+  const work = { pending: 0, messages: 0, notJSON: "", parseError: "" };
 
   /** @param {Promise<unknown>} promise */
   function hold(promise) {
@@ -50,6 +50,19 @@ function trackWork() {
       return response;
     }),
   });
+
+  // Bad JSON raises no unhandledrejection event. A host that serves the app for
+  // every path also does so for an API that is missing.
+  const { json } = Response.prototype;
+  Response.prototype.json = function () {
+    return json.call(this).catch((error) => {
+      if (error?.name === "SyntaxError" && this.ok) {
+        work.parseError ||= String(error);
+        if (this.headers.get("Content-Type")?.startsWith("text/html")) work.notJSON ||= this.url;
+      }
+      throw error;
+    });
+  };
 
   after(Blob.prototype, ["arrayBuffer", "text"], hold);
   after(Response.prototype, ["blob"], hold);

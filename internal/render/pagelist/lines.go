@@ -62,8 +62,10 @@ func parseLines(text string) (urls []string, err error) {
 }
 
 // findSeparator tells a table from a list. A URL may hold a comma or a semicolon,
-// so either divides columns only if every row has it, and something else agrees.
+// so either divides columns only if every URL's row has it,
+// and something else agrees.
 func findSeparator(heading string, rows []line) (rune, error) {
+	rows = slices.DeleteFunc(slices.Clone(rows), func(row line) bool { return !webCell.MatchString(row.text) })
 	for _, separator := range ",;" {
 		lacks := func(row line) bool { return strings.Contains(row.text, "\t") || len(split(row.text, separator)) == 1 }
 		if len(rows) == 0 || slices.ContainsFunc(rows, lacks) {
