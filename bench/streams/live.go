@@ -27,9 +27,9 @@ func tokens(ctx context.Context, results *harness.Results) error {
 				}
 				table.Add(server, kind, roundTrip, got.P50, got.P99, got.Last)
 				if server == brim && roundTrip == 0 {
-					under(results, "300 "+kind+" tokens on loopback: write to reader p99", 5*time.Millisecond, got.P99)
+					results.Under("300 "+kind+" tokens on loopback: write to reader p99", 5*time.Millisecond, got.P99)
 				} else if server == brim {
-					under(results, "300 "+kind+" tokens over a 50 ms round trip: last write to all read", 150*time.Millisecond, got.Last)
+					results.Under("300 "+kind+" tokens over a 50 ms round trip: last write to all read", 150*time.Millisecond, got.Last)
 				}
 			}
 		}
@@ -48,7 +48,7 @@ func readers(ctx context.Context, results *harness.Results) error {
 			return fmt.Errorf("%s: %w", c.server, err)
 		}
 		if table.Add(c.server, c.by, got.P50, got.P99); c.server == brim && c.by == "SSE" {
-			under(results, "1,000 live readers of one stream: p99", 50*time.Millisecond, got.P99)
+			results.Under("1,000 live readers of one stream: p99", 50*time.Millisecond, got.P99)
 		}
 	}
 	fmt.Println(table)

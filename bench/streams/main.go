@@ -107,18 +107,10 @@ func appends(ctx context.Context, results *harness.Results) error {
 	fmt.Println(table)
 
 	one, refOne, many, refMany, more, spread := median[0], median[1], median[3], median[4], median[6], median[7]
-	atLeast(results, "64 writers: rate against the reference's", 12, many.Rate/refMany.Rate)
-	atLeast(results, "64 writers: the reference's p99 against brim's", 5, float64(refMany.P99)/float64(many.P99))
-	atLeast(results, "512 writers: rate against 64 writers'", 1, more.Rate/many.Rate)
-	atLeast(results, "20,000 streams: rate against 64 streams'", 0.5, spread.Rate/many.Rate)
-	atLeast(results, "One writer: rate against the reference's", 3, one.Rate/refOne.Rate)
+	results.AtLeast("64 writers: rate against the reference's", 12, many.Rate/refMany.Rate)
+	results.AtLeast("64 writers: the reference's p99 against brim's", 5, float64(refMany.P99)/float64(many.P99))
+	results.AtLeast("512 writers: rate against 64 writers'", 1, more.Rate/many.Rate)
+	results.AtLeast("20,000 streams: rate against 64 streams'", 0.5, spread.Rate/many.Rate)
+	results.AtLeast("One writer: rate against the reference's", 3, one.Rate/refOne.Rate)
 	return nil
-}
-
-func atLeast(results *harness.Results, load string, target, ratio float64) {
-	results.Add(load, fmt.Sprintf("at least %v×", target), harness.Format(ratio)+"×", ratio >= target)
-}
-
-func under(results *harness.Results, load string, target, measured time.Duration) {
-	results.Add(load, "under "+harness.Format(target), harness.Format(measured), measured < target)
 }

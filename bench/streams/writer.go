@@ -38,7 +38,7 @@ func writerLoop(ctx context.Context, results *harness.Results) error {
 		return [2]float64{chunks / took.Seconds(), each.Rate}, nil
 	})
 	if err == nil {
-		atLeast(results, fmt.Sprintf("One Writer (%s chunks a second) against a request for each (%s)",
+		results.AtLeast(fmt.Sprintf("One Writer (%s chunks a second) against a request for each (%s)",
 			harness.Format(rates[0]), harness.Format(rates[1])), 100, rates[0]/rates[1])
 	}
 	return err
