@@ -14,7 +14,7 @@ import (
 
 const (
 	// pagesPerTab bounds what a renderer process can leak.
-	pagesPerTab = 200
+	pagesPerTab = 64
 	// spareTabs idle tabs may wait for other origins before a new one costs the
 	// oldest its place.
 	spareTabs   = 8
