@@ -2,6 +2,7 @@ package front
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -11,7 +12,28 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/brim/brim/internal/serve/http1"
+	"github.com/brim/brim/internal/sys/httpserver"
 )
+
+const (
+	// maxFrameSize is the least that HTTP/2 allows. A connection keeps a buffer for its largest frame.
+	maxFrameSize = 16 << 10
+	never        = 100 * 365 * 24 * time.Hour
+)
+
+// newHTTP2Server returns the server of the connections that divert hands over.
+func (s *Server) newHTTP2Server(chain handler) *httpserver.Server {
+	server := httpserver.New(s.http2Handler(chain), s.config.Log)
+	server.IdleTimeout, server.MaxHeaderBytes, server.DisableGeneralOptionsHandler = idleTimeout, maxHeaderBytes, true
+	// This gives each stream its write timer from the start. net/http would otherwise make one
+	// for a deadline that it sees after the stream's end, and reset that stream when it fires.
+	server.WriteTimeout = never
+	server.HTTP2 = &http.HTTP2Config{WriteByteTimeout: callerTimeout, MaxReadFrameSize: maxFrameSize}
+	server.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
+		return context.WithValue(ctx, connCallerKey{}, new(atomic.Uint64))
+	}
+	return server
+}
 
 // http2Handler runs the chain for a request that came by HTTP/2.
 func (s *Server) http2Handler(chain handler) http.HandlerFunc {
@@ -23,6 +45,11 @@ func (s *Server) http2Handler(chain handler) http.HandlerFunc {
 			return
 		}
 		chain(c)
+		if c.sent > 0 {
+			// net/http has yet to send what it has buffered, and would wait without limit for
+			// a caller who does not open its flow-control window. A flush would take one more write.
+			_ = writer.SetWriteDeadline(time.Now().Add(callerTimeout)) // If this fails, the stream has ended.
+		}
 		for name, values := range writer.trailer {
 			delete(w.Header(), name)
 			w.Header()[http.TrailerPrefix+name] = values
@@ -67,7 +94,6 @@ type http2Writer struct {
 func (w *http2Writer) RequestLayout() http1.Layout    { return nil }
 func (w *http2Writer) DoneSending() context.Context   { return w.ctx }
 func (w *http2Writer) SetTrailer(trailer http.Header) { w.trailer = trailer }
-func (w *http2Writer) FlushError() error              { return w.Flush() }
 
 func (w *http2Writer) WriteHead(status int, _ string, _ http1.Layout) {
 	if h := w.Header(); h["Content-Type"] == nil && status >= http.StatusOK {
@@ -81,8 +107,8 @@ func (w *http2Writer) Write(part []byte) (n int, err error) {
 	return n, err
 }
 
-func (w *http2Writer) Flush() (err error) {
-	w.whileCallerReads(func() { err = w.ResponseController.Flush() })
+func (w *http2Writer) FlushError() (err error) {
+	w.whileCallerReads(func() { err = w.Flush() })
 	return err
 }
 

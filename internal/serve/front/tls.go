@@ -1,14 +1,11 @@
 package front
 
 import (
-	"context"
 	"crypto/tls"
 	"net"
-	"net/http"
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/brim/brim/internal/sys/httpserver"
@@ -83,14 +80,3 @@ func (h *handover) Close() error {
 }
 
 func (h *handover) Addr() net.Addr { return &net.TCPAddr{} }
-
-// newHTTP2Server returns the server of the connections that divert hands over.
-func (s *Server) newHTTP2Server(chain handler) *httpserver.Server {
-	server := httpserver.New(s.http2Handler(chain), s.config.Log)
-	server.IdleTimeout, server.MaxHeaderBytes, server.DisableGeneralOptionsHandler = idleTimeout, maxHeaderBytes, true
-	server.HTTP2 = &http.HTTP2Config{WriteByteTimeout: callerTimeout, MaxReadFrameSize: 16 << 10}
-	server.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
-		return context.WithValue(ctx, connCallerKey{}, new(atomic.Uint64))
-	}
-	return server
-}
