@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/brim/brim/internal/hub/wire"
 	"github.com/brim/brim/internal/work/jobs"
 	"github.com/brim/brim/queue"
@@ -21,7 +23,7 @@ type jobsCmd struct {
 
 	Hub   hubFlags    `embed:""`
 	JSON  bool        `help:"Print one JSON object a line."`
-	State queue.State `choices:"ready,delayed,retrying,running,done,failed,cancelled" help:"With list, cancel, retry and delete: every job that is ready, delayed, retrying, running, done, failed or cancelled."`
+	State queue.State `choices:"ready,delayed,retrying,running,done,failed,cancelled" help:"With list, cancel, retry and delete: every job that is ready, delayed, retrying, running, done, failed or cancelled. delete ignores the variable."`
 	// These have no variables, so that nothing meant for brim work can delete or limit a queue.
 	All         bool       `env:"-" help:"With delete: the whole queue, with its schedules and limits."`
 	Tenant      string     `env:"-" placeholder:"NAME" help:"With limit: this tenant in place of the queue. * is each tenant that has no limit of its own."`
@@ -47,7 +49,7 @@ func (c *jobsCmd) Help() string {
   brim jobs QUEUE limit --rate 10/s      or --concurrency; for the queue or a --tenant`
 }
 
-func (c *jobsCmd) Validate() error {
+func (c *jobsCmd) Validate(parsed *kong.Context) error {
 	if !jobs.IsAction(c.Action) {
 		return fmt.Errorf("%q is not an action; write brim jobs QUEUE ACTION, with list, failures, count, output, wait, cancel, retry, delete, pause, resume or limit", c.Action)
 	}
@@ -59,7 +61,12 @@ func (c *jobsCmd) Validate() error {
 		c.ids = append(c.ids, id)
 	}
 	is := func(actions ...string) bool { return slices.Contains(actions, c.Action) }
-	switch named := len(c.ids) > 0; {
+	named := len(c.ids) > 0
+	// BRIM_STATE may have been set for another use, so it never chooses what to delete.
+	if !onCommandLine(parsed, "state") && (named || !is("list", "cancel", "retry")) {
+		c.State = ""
+	}
+	switch {
 	case named && is("failures", "count", "pause", "resume", "limit"):
 		return fmt.Errorf("%s acts on the whole queue, and takes no ids", c.Action)
 	case c.State != "" && (named || !is("list", "cancel", "retry", "delete")):

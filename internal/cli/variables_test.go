@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/brim/brim/queue"
 )
 
 // sharedVariables lists the variables whose flags are described in more than one
@@ -70,6 +72,24 @@ func TestRenderIgnoresTheVariablesOfOtherCommands(t *testing.T) {
 		}
 		if slices.Contains(c.Service.AllowOrigin, "*") || c.Service.Store != "" || c.hasPages() {
 			t.Errorf("%s has the origins %q, the store %q and the lists %q", args, c.Service.AllowOrigin, c.Service.Store, c.From)
+		}
+	}
+}
+
+func TestNoVariableChoosesWhatIsDeleted(t *testing.T) {
+	for name, value := range map[string]string{"BRIM_STATE": "failed", "BRIM_ALL": "true", "BRIM_HUB": "http://127.0.0.1:1", "BRIM_TOKEN": "t"} {
+		t.Setenv(name, value)
+	}
+	if _, err := newParser(&root{}).Parse([]string{"jobs", "mail", "delete"}); err == nil || !strings.Contains(err.Error(), "name the jobs") {
+		t.Errorf("a bare delete gave %v", err)
+	}
+	for args, want := range map[string]queue.State{
+		"delete --state done": queue.Done, "delete 7": "", "delete --all": "", "count": "", "retry 7": "",
+		"list": queue.Failed, "retry": queue.Failed,
+	} {
+		var flags root
+		if _, err := newParser(&flags).Parse(strings.Fields("jobs mail " + args)); err != nil || flags.Jobs.State != want {
+			t.Errorf("%s has the state %q, want %q (%v)", args, flags.Jobs.State, want, err)
 		}
 	}
 }
