@@ -46,7 +46,7 @@ type Hub struct {
 	RequestRate float64 `json:"requests_per_second"`
 	WriteRate   float64 `json:"writes_per_second"`
 
-	// Queues are those with most unfinished jobs first.
+	// Queues are those with most unfinished jobs, and then some with most failed ones.
 	Queues []queue.Stats `json:"queues"`
 }
 

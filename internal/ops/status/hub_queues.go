@@ -16,6 +16,9 @@ import (
 const (
 	// maxQueues bounds the queues that a report names, since each becomes a label.
 	maxQueues = 100
+	// failedPlaces of those go to the queues with most failed jobs, which busier ones
+	// would otherwise hide.
+	failedPlaces = 20
 	// otherQueues stands for the queues past maxQueues. No queue can have this name.
 	otherQueues = "(others)"
 
@@ -93,21 +96,14 @@ func (s *surveyor) survey() (queues []queue.Stats, err error) {
 	return busiest(queues), nil
 }
 
-// busiest sorts queues by their unfinished and then their failed jobs, and sums up those past maxQueues.
-// An earlier sum among them goes into the new one.
+// busiest chooses the queues that a report names, those with most unfinished jobs first,
+// and sums up the rest. An earlier sum among them goes into the new one.
 func busiest(queues []queue.Stats) []queue.Stats {
-	rank := func(q queue.Stats) int64 {
-		if q.Queue == otherQueues {
-			return -1
-		}
-		return q.Unfinished()
-	}
-	slices.SortStableFunc(queues, func(a, b queue.Stats) int {
-		return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(b.Failed, a.Failed))
-	})
+	slices.SortStableFunc(queues, mostFirst(queue.Stats.Unfinished))
 	if len(queues) <= maxQueues {
 		return queues
 	}
+	slices.SortStableFunc(queues[maxQueues-failedPlaces:], mostFirst(func(q queue.Stats) int64 { return q.Failed }))
 	rest := queue.Stats{Queue: otherQueues}
 	for _, q := range queues[maxQueues:] {
 		rest.Ready += q.Ready
@@ -120,4 +116,18 @@ func busiest(queues []queue.Stats) []queue.Stats {
 		rest.Cancelled += q.Cancelled
 	}
 	return append(queues[:maxQueues], rest)
+}
+
+// mostFirst orders queues by measure and then by their failed jobs. The sum of the
+// others comes last.
+func mostFirst(measure func(queue.Stats) int64) func(a, b queue.Stats) int {
+	rank := func(q queue.Stats) int64 {
+		if q.Queue == otherQueues {
+			return -1
+		}
+		return measure(q)
+	}
+	return func(a, b queue.Stats) int {
+		return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(b.Failed, a.Failed))
+	}
 }

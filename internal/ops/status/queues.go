@@ -1,7 +1,6 @@
 package status
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -97,17 +96,16 @@ func (r *Report) noteFailedJobs() {
 		}
 	}
 	var failed int64
+	var worst queue.Stats
 	for _, q := range queues {
-		failed += q.Failed
+		if failed += q.Failed; q.Failed > worst.Failed && q.Queue != otherQueues {
+			worst = q
+		}
 	}
 	if failed == 0 {
 		return
 	}
-	name := slices.MaxFunc(queues, func(a, b queue.Stats) int { return cmp.Compare(a.Failed, b.Failed) }).Queue
-	if name == otherQueues {
-		name = "QUEUE"
-	}
-	r.FailedJobs = fmt.Sprintf("%s failed for good, and must be retried or deleted. See: brim jobs %s failures", count(failed, "job"), name)
+	r.FailedJobs = fmt.Sprintf("%s failed for good, and must be retried or deleted. See: brim jobs %s failures", count(failed, "job"), worst.Queue)
 }
 
 func describeQueue(q queue.Stats) string {

@@ -17,6 +17,9 @@ import (
 // A report lists maxRoutes, and puts routeLines of them into words.
 const maxRoutes, routeLines = 10, 3
 
+// leastArrivals is the requests a second below which nothing is known of their mix.
+const leastArrivals = 0.05
+
 // Serve is the section of brim serve.
 type Serve struct {
 	// Offered is the CPUs that serving every arrival would take, and Capacity
@@ -139,15 +142,16 @@ func (r *Report) explainServe(earlier *Serve) {
 	}
 	// With no worker ready, an autoscaler still needs a number.
 	r.Load = ratio(s.Offered, cmp.Or(s.Capacity, min(float64(s.WantedWorkers), r.Container.CPUs)))
-	// Callers who wait for their answers offer no more than is served.
-	if s.dispatch.Limit != dispatch.NoLimit && s.Queued > 0 && s.cpusAreFull() {
-		r.Load = max(r.Load, 1)
-	}
-	if s.Arrivals >= 0.05 {
+	if s.Arrivals >= leastArrivals {
 		s.Fits = ratio(s.Arrivals*s.Capacity, s.Offered)
 	}
 
 	r.findServeLimit()
+	// Callers who wait for their answers offer no more than is served, and workers that
+	// are starved of CPU serve next to nothing.
+	if r.Limit == CPU || s.dispatch.Limit != dispatch.NoLimit && s.Queued > 0 && s.cpusAreFull() {
+		r.Load = max(r.Load, 1)
+	}
 	r.describeServe()
 	r.explainCache(earlier.Cache)
 	for i, route := range s.Routes[:min(routeLines, len(s.Routes))] {
@@ -185,15 +189,15 @@ func slots(route dispatch.RouteStats) int { return route.Running - route.Parked 
 
 func (r *Report) describeServe() {
 	s := r.Serve
+	queue := ""
+	if s.Capacity > 0 && r.Load > s.Offered/s.Capacity {
+		queue = ", with the queue"
+	}
 	if s.Fits > 0 {
-		queue := ""
-		if r.Load > ratio(s.Offered, s.Capacity) {
-			queue = ", with the queue"
-		}
 		r.line("Load", "%s of capacity%s: %s/s offered and about %s/s fit (work for %s, on %s)",
 			percent(r.Load), queue, count(s.Arrivals, "request"), figure(s.Fits), count(s.Offered, "CPU"), figure(s.Capacity))
 	} else {
-		r.line("Load", "%s of capacity: %s/s offered to %s", percent(r.Load), count(s.Arrivals, "request"), count(s.Capacity, "CPU"))
+		r.line("Load", "%s of capacity%s: %s/s offered to %s", percent(r.Load), queue, count(s.Arrivals, "request"), count(s.Capacity, "CPU"))
 	}
 
 	ended := []string{figure(float64(s.Recent[front.Served.String()])) + " served"}

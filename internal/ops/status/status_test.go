@@ -69,6 +69,7 @@ func TestExplain(t *testing.T) {
 		{Report{Serve: serving(2, dispatch.Stats{Limit: dispatch.Busy, Offered: 5, Arrivals: 50}, page, stalled)}, CPU, 2.5,
 			[]string{"needs about 5 CPUs", "speed up GET /page", "50 requests/s offered and about 20/s fit", "GET /page: 100 ms each, 90% of"}},
 		{Report{Serve: serving(2, dispatch.Stats{Limit: dispatch.Busy, Offered: 1.9, Arrivals: 10, Queued: 70})}, CPU, 1, []string{"with the queue"}},
+		{Report{Serve: serving(2, dispatch.Stats{Limit: dispatch.Busy, Queued: 9}), Container: Container{cpuTime: 10 * time.Second}}, CPU, 1, []string{"100% of capacity, with the queue"}},
 		{Report{Serve: serving(1, dispatch.Stats{Limit: dispatch.Busy, Offered: 1})}, CPU, 1, []string{"Raise --workers from 1 to 2"}},
 		{Report{Serve: serving(2, dispatch.Stats{Limit: dispatch.Ceiling, Running: 128})}, Ceiling, 0, []string{"128 requests", "--max-inflight"}},
 		{Report{Serve: serving(2, dispatch.Stats{Limit: dispatch.Memory})}, Memory, 0, []string{"Raise the memory limit"}},
@@ -221,5 +222,17 @@ func TestQueuesAreBounded(t *testing.T) {
 	got := busiest(queues)
 	if len(got) != maxQueues+1 || got[0].Queue != "999" || got[maxQueues] != (queue.Stats{Queue: otherQueues, Done: 9 * maxQueues}) {
 		t.Errorf("got %d queues, from %+v to %+v", len(got), got[0], got[len(got)-1])
+	}
+}
+
+func TestBusyQueuesDoNotHideAFailingOne(t *testing.T) {
+	queues := []queue.Stats{{Queue: "broken", Failed: 5}}
+	for i := range 10 * maxQueues {
+		queues = busiest(append(queues, queue.Stats{Queue: fmt.Sprint(i), Running: 1, Failed: 1}))
+	}
+	r := &Report{Hub: &Hub{Queues: queues}}
+	r.noteFailedJobs()
+	if !strings.HasPrefix(r.FailedJobs, "1,005 jobs") || !strings.HasSuffix(r.FailedJobs, "brim jobs broken failures") {
+		t.Errorf("got %q", r.FailedJobs)
 	}
 }
