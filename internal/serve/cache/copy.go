@@ -87,7 +87,7 @@ func (f *Fill) newCopy(cost time.Duration, now time.Time) *Copy {
 		tag: h.Get("Etag"), layout: f.reply.Layout, release: f.release, cost: cost, usage: new(usage),
 		born: now.Add(-httpcache.Age(f.reply.Header)), checked: now, expires: now.Add(f.lifetime),
 	}
-	body := bytes.Clone(f.body.Bytes())
+	body := f.wholeBody()
 	h.Set("Content-Length", strconv.Itoa(len(body)))
 	c.forms = []Form{{Header: h, Body: body}}
 	switch {

@@ -53,10 +53,13 @@ type Fill struct {
 	body      bytes.Buffer
 }
 
-func (c *Cache) isTooLarge(h http.Header) bool {
-	size, _ := strconv.ParseInt(h.Get("Content-Length"), 10, 64)
-	return size > int64(c.maxBody())
+// declaredSize is zero for a reply that does not say how long it is.
+func declaredSize(h http.Header) int {
+	size, _ := strconv.Atoi(h.Get("Content-Length"))
+	return size
 }
+
+func (c *Cache) isTooLarge(h http.Header) bool { return declaredSize(h) > c.maxBody() }
 
 // WantsBody takes the head of the reply.
 func (f *Fill) WantsBody(reply *http1.Reply) bool {
@@ -75,8 +78,19 @@ func (f *Fill) Write(part []byte) (int, error) {
 	if f.cache.lent.Load() > f.cache.maxBytes.Load() {
 		return 0, errNoRoom
 	}
-	f.cache.lent.Add(int64(len(part)))
+	held := f.body.Cap()
+	// Growing step by step would take several times the memory of a large body.
+	f.body.Grow(max(len(part), declaredSize(f.reply.Header)-f.body.Len()))
+	f.cache.lent.Add(int64(f.body.Cap() - held))
 	return f.body.Write(part)
+}
+
+// wholeBody returns the body with no room to spare, since the cache counts only its length.
+func (f *Fill) wholeBody() []byte {
+	if f.body.Len() == declaredSize(f.reply.Header) {
+		return f.body.Bytes()
+	}
+	return bytes.Clone(f.body.Bytes())
 }
 
 // Flush does nothing, since nobody is answered before the copy is whole.
@@ -110,7 +124,7 @@ func (f *Fill) Finish(cost time.Duration, err error) (stored *Copy) {
 		stored, next.took = f.newCopy(cost, now), now.Sub(f.fetch.Began)
 	}
 	f.commit(next, stored)
-	c.lent.Add(-int64(f.body.Len()))
+	c.lent.Add(-int64(f.body.Cap()))
 	f.fetch.Finish(stored, nil)
 	return stored
 }
