@@ -208,6 +208,7 @@ func TestReload(t *testing.T) {
 	other.AwaitOutput("listening", 1)
 	pid := fmt.Sprint(other.Cmd.Process.Pid)
 	mentions(t, w.ask(1, "reload"), "several are running", "pid "+pid)
+	mentions(t, w.ask(1, "purge", "/blog/"), "as in: brim purge /blog/ ")
 	mentions(t, w.ask(0, "status", pid), "not ready", "No worker is ready")
 	if lines := strings.Count(w.ask(0, "status", "--json"), "\n"); lines != 2 {
 		t.Errorf("two brims took %d lines of JSON", lines)

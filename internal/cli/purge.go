@@ -25,7 +25,7 @@ func (c *purgeCmd) purge(ctx context.Context) error {
 	if err != nil || where.Host == "" && !strings.HasPrefix(c.Prefix, "/") {
 		return fmt.Errorf("%q is neither a path such as /blog/ nor a URL", c.Prefix)
 	}
-	serve, err := control.ChooseServe(c.Sockets.parents(), c.Pid)
+	serve, err := control.ChooseServe(c.Sockets.parents(), c.Pid, "brim purge "+c.Prefix)
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func (c *reloadCmd) Help() string {
 func (c *reloadCmd) Run(ctx context.Context) error { return terminal.SafeError(c.reload(ctx)) }
 
 func (c *reloadCmd) reload(ctx context.Context) error {
-	serve, err := control.ChooseServe(c.Sockets.parents(), c.Pid)
+	serve, err := control.ChooseServe(c.Sockets.parents(), c.Pid, "brim reload")
 	if err != nil {
 		return err
 	}

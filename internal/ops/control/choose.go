@@ -25,16 +25,16 @@ func Choose(parents []string, which string) ([]Instance, error) {
 }
 
 // ChooseServe returns the brim serve with a process id, or the only one if pid
-// is empty.
-func ChooseServe(parents []string, pid string) (Instance, error) {
+// is empty. typed is the command that asks, as it would stand before an id.
+func ChooseServe(parents []string, pid, typed string) (Instance, error) {
 	found, err := Choose(parents, cmp.Or(pid, "serve"))
 	switch {
 	case err != nil:
 		return Instance{}, err
 	case len(found) > 1:
-		return Instance{}, fmt.Errorf("several are running: %s; name one, as in: brim reload %s", nameAll(found), found[0].Pid)
+		return Instance{}, fmt.Errorf("several are running: %s; name one, as in: %s %s", nameAll(found), typed, found[0].Pid)
 	case found[0].Command != "serve":
-		return Instance{}, fmt.Errorf("%s has no workers to reload; restart it instead", found[0])
+		return Instance{}, fmt.Errorf("%s has no workers to reload or replies to purge; only brim serve has", found[0])
 	}
 	return found[0], nil
 }
