@@ -38,7 +38,7 @@ type asking func(*jobload.Caller, context.Context, jobload.Question, *jobload.Re
 
 func chats(ctx context.Context) error {
 	table := harness.NewTable("Chats", "Server", "Asked", "Whole", "Refused", "Cut or wrong", "Most open",
-		"First token, p50", "p99", "Last token late by, p99", "Server's CPUs", "Generator's")
+		"First token, p50", "p99", "Longest gap, p50", "p99", "Last token late by, p99", "Server's CPUs", "Generator's")
 	server, err := serveJobs(ctx, jobload.ChatRoute)
 	if err != nil {
 		return err
@@ -75,7 +75,8 @@ func offerChats(ctx context.Context, name string, server *peer.Server, ask askin
 		}
 		table.Add(a.name, name, len(all.Samples), all.Count(load.Served), all.Count(load.Refused),
 			all.Count(load.Failed)+all.Count(load.Left), room.mostOpen,
-			all.FirstByte(50), all.FirstByte(99), max(0, all.Latency(99)-room.chat.Length()),
+			all.FirstByte(50), all.FirstByte(99), harness.Percentile(room.gaps, 50), harness.Percentile(room.gaps, 99),
+			max(0, all.Latency(99)-room.chat.Length()),
 			server.CPU().Sub(cpu).Total.Seconds()/elapsed, (harness.SelfCPU()-own).Seconds()/elapsed)
 	}
 }
@@ -87,7 +88,8 @@ type chatRoom struct {
 	chat jobload.Chat
 
 	mu             sync.Mutex
-	open, mostOpen int // chats that have been asked for and have not ended
+	open, mostOpen int             // chats that have been asked for and have not ended
+	gaps           []time.Duration // the longest of each whole chat
 }
 
 // chatsAsked keeps names apart, since the app takes a repeated name for a retry.
@@ -126,6 +128,9 @@ func (r *chatRoom) visit(ctx context.Context, _ *load.Client, id int) load.Reply
 	refusal, _ := errors.AsType[*jobload.StatusError](err)
 	switch {
 	case err == nil:
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.gaps = append(r.gaps, reading.LongestGap)
 		return load.Reply{Outcome: load.Served, Began: reading.Began}
 	case refusal != nil && (refusal.Status == http.StatusServiceUnavailable || refusal.Status == http.StatusTooManyRequests):
 		return load.Reply{Outcome: load.Refused, Err: err}

@@ -71,14 +71,22 @@ type Reading struct {
 	Text  strings.Builder
 	Began time.Time // when the first of the text came
 	End   string    // how the reader was told that it ended, if it was
+	// LongestGap is the longest wait for more text, once some had come.
+	LongestGap time.Duration
 
-	offset string // where to go on from
+	latest time.Time // when text last came
+	offset string    // where to go on from
 }
 
 func (r *Reading) add(text string) {
-	if r.Began.IsZero() && text != "" {
-		r.Began = time.Now()
+	if text == "" {
+		return
 	}
+	now := time.Now()
+	if r.Began.IsZero() {
+		r.Began, r.latest = now, now
+	}
+	r.LongestGap, r.latest = max(r.LongestGap, now.Sub(r.latest)), now
 	r.Text.WriteString(text)
 }
 
