@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"log/slog"
 	"net"
+	"net/http"
 	"strconv"
 	"sync"
 
@@ -21,6 +22,8 @@ import (
 type Local struct {
 	URL   string
 	Token string
+	// Transport reaches the hub with no socket, for a client in this process.
+	Transport http.RoundTripper
 
 	Server *Server
 	Store  *store.Store
@@ -61,8 +64,11 @@ func (c LocalConfig) Start(ctx context.Context) (*Local, error) {
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	served := make(chan error, 1)
 	go func() { served <- l.Server.Serve(ctx, ln) }()
+	direct := &inProcess{server: l.Server, ctx: ctx}
+	l.Transport = direct
 	l.close = sync.OnceValue(func() error {
 		stop()
+		direct.wait()
 		return errors.Join(<-served, st.Close())
 	})
 	return l, nil

@@ -85,19 +85,21 @@ type jobs struct {
 func openJobs(running context.Context, config JobsConfig, hubMemory int64, log *slog.Logger) (j *jobs, err error) {
 	j = &jobs{config: config, log: log, ended: make(chan struct{})}
 	j.drained, j.endDrained = context.WithCancel(context.Background())
-	hubs, token := config.Hubs, config.Token
+	reach := hubclient.Config{Hubs: config.Hubs, Token: config.Token}
 	if config.needsInnerHub() {
 		if j.inner, err = startInnerHub(running, config, hubMemory, log); err != nil {
 			return j, err
 		}
-		hubs, token, j.config.Lease = []string{j.inner.URL}, j.inner.Token, cmp.Or(config.Lease, innerLease)
+		reach = hubclient.Config{Hubs: []string{j.inner.URL}, Token: j.inner.Token, Transport: j.inner.Transport}
+		j.config.Lease = cmp.Or(config.Lease, innerLease)
 	}
-	if j.hub, err = hubclient.New(hubclient.Config{Hubs: hubs, Token: token}); err != nil {
+	if j.hub, err = hubclient.New(reach); err != nil {
 		return j, err
 	}
 	if j.client, err = queue.NewClient(queue.Config{Transport: hubclient.Share(j.hub)}); err != nil {
 		return j, err
 	}
+	token := config.Token
 	if j.inner != nil {
 		// A signal that comes now is dealt with once brim has started.
 		token, err = tokenForApp(context.WithoutCancel(running), j.hub)
