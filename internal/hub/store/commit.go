@@ -92,21 +92,38 @@ type recollection struct {
 // the size of its payload. Once the group has started ctx is ignored, so that
 // the caller always learns of a change that was made.
 func (s *Store) commit(ctx context.Context, op op, bytes int) error {
-	c := &s.commits
+	r := newRequest(ctx, op, bytes)
+	s.commits.submit(r)
+	return s.await(r)
+}
+
+func newRequest(ctx context.Context, op op, bytes int) *request {
 	r := &request{ctx: ctx, op: op, bytes: bytes, done: make(chan struct{})}
 	if reader, ok := op.(jobReader); ok {
 		r.jobs = reader.jobsRead()
 	}
+	return r
+}
+
+// submit queues requests together, so that they share a group if they fit in one.
+func (c *committer) submit(requests ...*request) {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.closed {
-		c.mu.Unlock()
-		return Errorf(Unavailable, "the hub is shutting down; try again")
+		for _, r := range requests {
+			r.err = Errorf(Unavailable, "the hub is shutting down; try again")
+			close(r.done)
+		}
+		return
 	}
-	c.waiting = append(c.waiting, r)
+	c.waiting = append(c.waiting, requests...)
 	if len(c.waiting) >= c.wanted {
 		nudge(c.wake)
 	}
-	c.mu.Unlock()
+}
+
+// await returns the fate of a request that was submitted.
+func (s *Store) await(r *request) error {
 	<-r.done
 	return s.noteDamage(r.err)
 }
@@ -252,8 +269,11 @@ func (s *Store) attempt(group []*request, optimistic bool) (sent bool, err error
 	if err := tx.db.Commit(ctx, tx.writes); err != nil {
 		return true, err
 	}
-	s.watches.fire(tx.topics...)
+	s.watches.fireAfter(tx.streams.grown, tx.topics)
 	if s.others != nil {
+		for _, g := range tx.streams.grown {
+			tx.wake(g.row.name)
+		}
 		s.others.notifier.Tell(tx.topics)
 	}
 	return true, nil

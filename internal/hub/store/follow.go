@@ -61,7 +61,7 @@ func (f *Follower) Next(ctx context.Context, timeout <-chan time.Time) (Page, er
 		if f.page.UpToDate() {
 			select {
 			case <-f.watch.changed:
-				read = f.readShared
+				read = f.readNews
 			case <-f.keepAlive():
 			case <-timeout:
 				return f.emptyPage(), nil
@@ -118,6 +118,17 @@ func (f *Follower) advance(page Page) {
 
 func (f *Follower) readAlone(ctx context.Context, from Offset) (Page, error) {
 	return f.store.readPage(ctx, f.name, from, f.size)
+}
+
+// readNews takes the page from what the commit left with the watch, if that has all of it.
+func (f *Follower) readNews(ctx context.Context, from Offset) (Page, error) {
+	if r := f.watch.news; r != nil && from.Bytes >= r.tail-int64(len(r.recent)) {
+		// The follower may have read past the news, through a commit of another hub.
+		if start, err := r.position(from); err == nil {
+			return f.store.pageOf(ctx, r, moment{}, start, f.size)
+		}
+	}
+	return f.readShared(ctx, from)
 }
 
 // readShared makes one read serve all the followers at one offset.

@@ -39,17 +39,42 @@ var ErrSequenceGap = errors.New("a request is missing")
 
 // Append returns once the data, and the producer's state with it, is durable.
 func (s *Store) Append(ctx context.Context, request Append) (Appended, error) {
+	op, err := newAppendOp(request)
+	if err != nil {
+		return Appended{}, err
+	}
+	return op.outcome(s.commit(ctx, op, len(op.Data)))
+}
+
+// AppendAll is Append for several requests at once, each of which has its own result and error.
+func (s *Store) AppendAll(ctx context.Context, appends []Append) ([]Appended, []error) {
+	results, errs := make([]Appended, len(appends)), make([]error, len(appends))
+	requests, places := make([]*request, 0, len(appends)), make([]int, 0, len(appends))
+	for i, a := range appends {
+		var op *appendOp
+		if op, errs[i] = newAppendOp(a); errs[i] == nil {
+			requests, places = append(requests, newRequest(ctx, op, len(op.Data))), append(places, i)
+		}
+	}
+	s.commits.submit(requests...)
+	for i, r := range requests {
+		results[places[i]], errs[places[i]] = r.op.(*appendOp).outcome(s.await(r))
+	}
+	return results, errs
+}
+
+func newAppendOp(request Append) (*appendOp, error) {
 	op := &appendOp{Append: request}
 	if err := errors.Join(CheckName(op.Stream), checkText("Producer-Id", op.Producer.ID, maxLabel)); err != nil {
-		return Appended{}, err
+		return nil, err
 	}
 	switch {
 	case len(op.WriterSeq) > maxLabel:
-		return Appended{}, Errorf(Invalid, "Stream-Seq must be at most %d bytes", maxLabel)
+		return nil, Errorf(Invalid, "Stream-Seq must be at most %d bytes", maxLabel)
 	case len(op.Data) == 0 && !op.Close:
-		return Appended{}, Errorf(Invalid, "the body is empty; send some data, or Stream-Closed: true to close the stream")
+		return nil, Errorf(Invalid, "the body is empty; send some data, or Stream-Closed: true to close the stream")
 	case len(op.Data) > 0 && op.ContentType == "":
-		return Appended{}, Errorf(Invalid, "an append needs a Content-Type, the same as the stream's")
+		return nil, Errorf(Invalid, "an append needs a Content-Type, the same as the stream's")
 	case len(op.Data) > 0 && IsJSON(op.ContentType):
 		op.Data, op.badData = splitMessages(op.Data)
 		if op.badData == nil && len(op.Data) == 0 {
@@ -59,7 +84,11 @@ func (s *Store) Append(ctx context.Context, request Append) (Appended, error) {
 	op.hasBody = len(request.Data) > 0
 	// A job's output closes when its attempt ends, even if its writer asks sooner.
 	op.Close = op.Close && !isOutput(op.Stream)
-	err := s.commit(ctx, op, len(op.Data))
+	return op, nil
+}
+
+// outcome returns what the caller is told, given the error of the commit.
+func (op *appendOp) outcome(err error) (Appended, error) {
 	if kind := KindOf(err); err != nil && kind != Conflict && kind != Forbidden {
 		// Only those two refusals come with the stream's state. After any other error
 		// the result may describe a group that did not commit.

@@ -64,6 +64,10 @@ func (s *Store) readPage(ctx context.Context, name string, from Offset, size int
 		// A failure is ignored, so that a stream stays readable while the disk is full.
 		_ = s.commit(ctx, keepAliveOp(name), 0)
 	}
+	return s.pageOf(ctx, r, now, start, size)
+}
+
+func (s *Store) pageOf(ctx context.Context, r *streamRow, now moment, start, size int64) (Page, error) {
 	read := s.readMessages
 	if !IsJSON(r.contentType) {
 		read = s.readRange

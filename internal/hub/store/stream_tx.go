@@ -3,6 +3,7 @@ package store
 import (
 	"slices"
 
+	"github.com/brim/brim/internal/hub/memory"
 	"github.com/brim/brim/internal/hub/store/sqldb"
 )
 
@@ -56,6 +57,7 @@ type streamTx struct {
 	byName  map[string]*streamRow // nil for a name that no stream has
 	unread  []string              // wanted, but not yet fetched
 	changed []*streamRow
+	grown   []growth // their followers are woken with the news, and not by a topic
 
 	wantedProducers []wantedProducer
 	producers       map[producerKey]storedProducer
@@ -232,7 +234,9 @@ func (tx *tx) flushStreams() {
 
 // flushStream writes one row with the smallest shape that covers its changes.
 func (tx *tx) flushStream(r *streamRow) {
-	if r.change&(changedTail|created|removed) != 0 {
+	if r.onlyGrew() {
+		tx.streams.grown = append(tx.streams.grown, growth{r, r.recent})
+	} else if r.change&(changedTail|created|removed) != 0 {
 		tx.wake(r.name)
 	}
 	if r.change&removed != 0 {
@@ -264,6 +268,12 @@ func (tx *tx) flushStream(r *streamRow) {
 	default:
 		tx.write(updateTail, r.id, sum, r.version, r.state, r.tail, r.writerSeq, p.ID, p.Epoch, p.Seq, r.cuts, r.recent)
 	}
+}
+
+// onlyGrew reports whether all that a follower need learn of the group is in the row, and
+// is little. The follower of a stream that can expire needs the time as well.
+func (r *streamRow) onlyGrew() bool {
+	return r.change&^created == changedTail && r.state == streamOpen && r.deadline == 0 && !r.damaged && len(r.recent) <= memory.Free
 }
 
 // moveToChunks moves a row's recent bytes to chunks.
