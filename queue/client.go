@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -40,6 +41,10 @@ type Config struct {
 type Client struct {
 	hub     *hubclient.Client
 	streams *stream.Client
+
+	// A reader is waiting for an output's first bytes, so those never queue behind later ones.
+	firstBytes, laterBytes gatherer
+	outputs                atomic.Uint64 // how many have been made
 }
 
 // NewClient checks cfg and returns a client. It does not contact the hub.
@@ -52,7 +57,7 @@ func NewClient(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{hub: hub, streams: streams}, nil
+	return &Client{hub: hub, streams: streams, laterBytes: gatherer{paced: true}}, nil
 }
 
 // Close closes idle connections.

@@ -2,60 +2,54 @@ package queue
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
-	"fmt"
-	"runtime"
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/brim/brim/internal/hub/wire"
-	"github.com/brim/brim/stream"
 )
 
 const (
 	// firstHold is how long an output's first bytes wait. A handler that answers all at
 	// once has ended by then, so its output travels with its result.
 	firstHold = 2 * time.Millisecond
-	// After their first, the appends of all outputs together keep to appendsPerCPU a
-	// second, with appendBurst to spare. Each is a request, and wakes a reader. So a few
-	// outputs show every token at once, and a thousand send several tokens at a time.
-	appendsPerCPU = 400
-	appendBurst   = 256
-	// maxHeld bounds the bytes that wait for either reason.
+	// maxHeld is the most bytes that wait for company. More are sent at once, and alone.
 	maxHeld = 256 << 10
+	// maxAppend is the most bytes in one append. Write blocks while that many are unsent.
+	maxAppend = 1 << 20
 )
-
-// appendPace is for the whole process, because so is the CPU that appends take.
-var appendPace = sync.OnceValue(func() *rate.Limiter {
-	return rate.NewLimiter(rate.Limit(appendsPerCPU*runtime.GOMAXPROCS(0)), appendBurst)
-})
 
 var errOutputEnded = errors.New("the job's output has ended")
 
 // Output writes a claimed job's output, which readers can follow live. It holds bytes
-// for a moment before it passes them to a stream.Writer, so that a short job's output
-// costs no request of its own, and many streaming jobs cost few. It is safe for
-// concurrent use.
+// for a moment, so that a short job's output costs no request of its own, and the
+// outputs of many streaming jobs share each request. It is safe for concurrent use.
+//
+//  1. Bytes are stored once, in the order in which Write accepted them. One append is
+//     in flight at a time, and has a number by which the hub knows a repeat.
+//  2. The first failure is final. Nothing more is sent, and every later call returns it.
 type Output struct {
-	ctx     context.Context
-	streams *stream.Client
-	name    string
+	ctx    context.Context
+	client *Client
+	name   string
+	serial uint64 // its place among the client's outputs
 
 	mu          sync.Mutex
 	contentType string
-	held        []byte      // what has been written and not passed on
-	timer       *time.Timer // passes that on; nil while nothing is held
-	live        *stream.Writer
-	err         error // of the last try to pass bytes on
+	held        []byte        // what has been written and not sent
+	next        wire.Append   // the next append, but for its bytes; zero until the first
+	inLine      bool          // a gatherer has it, or will have when firstTimer fires
+	firstTimer  *time.Timer   // nil until there are bytes
+	inFlight    chan struct{} // closed when the append is answered; nil without one
+	err         error
 	ended       bool
 }
 
 // Output returns the output of a job that the caller has claimed. Writes fail
 // once ctx ends, and with ErrLeaseLost once the hub has refused some.
 func (c *Client) Output(ctx context.Context, j Job) *Output {
-	return &Output{ctx: ctx, streams: c.Streams(), name: j.Output}
+	return &Output{ctx: ctx, client: c, name: j.Output, serial: c.outputs.Add(1)}
 }
 
 // SetContentType is [Task.SetContentType]. Give the Result the same type, for an
@@ -63,7 +57,7 @@ func (c *Client) Output(ctx context.Context, j Job) *Output {
 func (o *Output) SetContentType(contentType string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.live == nil && len(o.held) == 0 && !o.ended {
+	if o.next.Seq == 0 && len(o.held) == 0 && !o.ended {
 		o.contentType = contentType
 	}
 }
@@ -72,74 +66,88 @@ func (o *Output) SetContentType(contentType string) {
 func (o *Output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	for o.err == nil && len(o.held) >= maxAppend {
+		o.awaitAnswerLocked()
+	}
 	switch {
 	case o.ended:
 		return 0, errOutputEnded
-	case o.err != nil || len(p) == 0:
-	case len(o.held)+len(p) <= maxHeld && o.holdLocked():
-		o.held = append(o.held, p...)
-	default:
-		o.sendLocked(p)
+	case o.err != nil:
+		return 0, o.err
 	}
-	if o.err != nil {
-		return 0, o.explain(o.err)
-	}
+	o.held = append(o.held, p...)
+	o.scheduleLocked()
 	return len(p), nil
 }
 
-// holdLocked reports whether bytes that are written now must wait, and sees that they are then sent.
-func (o *Output) holdLocked() bool {
-	if o.timer != nil {
-		return true
+// scheduleLocked sees that the bytes which are held will be sent.
+func (o *Output) scheduleLocked() {
+	switch {
+	case len(o.held) > maxHeld:
+		if a, ok := o.takeLocked(); ok {
+			go o.client.sendAppends([]outputAppend{a})
+		}
+	case len(o.held) == 0, o.inFlight != nil, o.inLine, o.ended:
+	case o.next.Seq == 0:
+		o.inLine, o.firstTimer = true, time.AfterFunc(firstHold, func() { o.client.firstBytes.add(o) })
+	default:
+		o.inLine = true
+		o.client.laterBytes.add(o)
 	}
-	wait := firstHold
-	if o.live != nil {
-		wait = appendPace().Reserve().Delay()
-	}
-	if wait > 0 {
-		o.timer = time.AfterFunc(wait, o.sendHeld)
-	}
-	return wait > 0
 }
 
-func (o *Output) sendHeld() {
+// takeInTurn is takeLocked for a gatherer, whose line the output has left.
+func (o *Output) takeInTurn() (_ outputAppend, ok bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if !o.ended && o.err == nil && len(o.held) > 0 {
-		o.sendLocked(nil) // The next Write or End reports a failure.
+	if o.inLine = false; o.ended {
+		return outputAppend{}, false
 	}
+	return o.takeLocked()
 }
 
-// sendLocked passes on the bytes that are held, and then more.
-func (o *Output) sendLocked(more []byte) {
-	o.stopTimerLocked()
-	if o.live == nil {
-		options := stream.WriterOptions{NoCreate: true, ContentType: wire.OutputType(o.contentType)}
-		if o.live, o.err = o.streams.NewWriter(o.ctx, o.name, options); o.err != nil {
-			return
-		}
+// takeLocked returns the next append, if one can be sent now. The caller must send it.
+func (o *Output) takeLocked() (_ outputAppend, ok bool) {
+	if o.err == nil {
+		o.err = context.Cause(o.ctx)
 	}
-	if _, o.err = o.live.Write(o.held); o.err == nil {
-		_, o.err = o.live.Write(more)
+	if o.err != nil || o.inFlight != nil || len(o.held) == 0 {
+		return outputAppend{}, false
 	}
-	o.held = nil
+	if o.next.Seq == 0 {
+		o.next = wire.Append{Stream: o.name, ContentType: wire.OutputType(o.contentType), Producer: rand.Text()}
+	}
+	a, size := outputAppend{o, o.next}, min(len(o.held), maxAppend)
+	if a.Data, o.held = o.held[:size], o.held[size:]; len(o.held) == 0 {
+		o.held = nil // A quiet output holds no memory.
+	}
+	o.next.Seq++
+	o.inFlight = make(chan struct{})
+	return a, true
 }
 
-func (o *Output) stopTimerLocked() {
-	if o.timer != nil {
-		o.timer.Stop()
-		o.timer = nil
+// answered takes the fate of the append that was in flight.
+func (o *Output) answered(err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	close(o.inFlight)
+	if o.inFlight = nil; o.err == nil {
+		o.err = err
 	}
+	o.scheduleLocked()
 }
 
-// explain turns an error of the output's stream into one of this package. The
-// hub closes that stream when the attempt ends, so a writer that finds it closed
-// has lost the lease.
-func (o *Output) explain(err error) error {
-	if errors.Is(err, stream.ErrClosed) {
-		return fmt.Errorf("%w, so %s takes no more output", ErrLeaseLost, o.name)
+// awaitAnswerLocked lets go of the lock until the append in flight is answered, or ctx ends.
+func (o *Output) awaitAnswerLocked() {
+	answered := o.inFlight
+	o.mu.Unlock()
+	select {
+	case <-answered:
+	case <-o.ctx.Done():
 	}
-	return publicError(err)
+	if o.mu.Lock(); o.err == nil && o.inFlight == answered {
+		o.err = context.Cause(o.ctx)
+	}
 }
 
 // End waits until what has been sent is durable, and returns the rest for
@@ -147,13 +155,15 @@ func (o *Output) explain(err error) error {
 func (o *Output) End() (rest []byte, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.stopTimerLocked()
-	if o.live != nil {
-		// The stream stays open, for the hub to close when it records the result.
-		o.err = o.live.Abort()
+	if o.ended = true; o.firstTimer != nil {
+		o.firstTimer.Stop()
 	}
-	if o.ended = true; o.err != nil {
-		return nil, o.explain(o.err)
+	// Each answer starts the next append, for as long as more is held than a result should carry.
+	for o.err == nil && o.inFlight != nil {
+		o.awaitAnswerLocked()
+	}
+	if o.err != nil {
+		return nil, o.err
 	}
 	return o.held, nil
 }

@@ -34,6 +34,9 @@ const (
 
 // readBody returns a request's body. It reserves extra bytes of memory with it.
 func (s *Server) readBody(w http.ResponseWriter, r *http.Request, extra int64) ([]byte, error) {
+	if encoding := header(r, "Content-Encoding"); encoding != "" && encoding != "identity" {
+		return nil, store.Errorf(store.Invalid, "the hub does not decode Content-Encoding; send the bytes as they should be read")
+	}
 	account := callerOf(r).account
 	if size := r.ContentLength; size >= 0 && size <= memory.Free && extra == 0 {
 		body := make([]byte, size)

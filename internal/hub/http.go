@@ -61,6 +61,18 @@ func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
 		w.Header().Set("Retry-After", "1")
 		err = store.Errorf(store.Unavailable, "%w", err)
 	}
+	status := s.noteError(r, err)
+	reply := map[string]string{"error": wire.Cause(err.Error()), "code": string(store.KindOf(err))}
+	refuse := func() { _ = writeJSON(w, r, status, reply) } // There is nobody to tell of a failure.
+	if _, early := errors.AsType[earlyRefusal](err); early {
+		refuseEarly(w, r, refuse)
+	} else {
+		refuse()
+	}
+}
+
+// noteError returns an error's status, and counts or logs the error if it is the hub's own.
+func (s *Server) noteError(r *http.Request, err error) (status int) {
 	kind := store.KindOf(err)
 	if statuses[kind] >= http.StatusInternalServerError {
 		s.errors.Add(1)
@@ -68,13 +80,7 @@ func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
 	if kind == store.Internal {
 		s.log.Error("a request failed", "method", r.Method, "path", r.URL.Path, "error", err)
 	}
-	reply := map[string]string{"error": wire.Cause(err.Error()), "code": string(kind)}
-	refuse := func() { _ = writeJSON(w, r, statuses[kind], reply) } // There is nobody to tell of a failure.
-	if _, early := errors.AsType[earlyRefusal](err); early {
-		refuseEarly(w, r, refuse)
-	} else {
-		refuse()
-	}
+	return statuses[kind]
 }
 
 // wholeNumber parses a decimal number with no sign and no leading zeros, small

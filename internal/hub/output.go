@@ -21,11 +21,13 @@ import (
 //     any closed stream for a whole one, and ignores fields and events that it does not know.
 //   - An EventSource, which hides statuses, gets an event.
 
+var errOnlyRead = store.Errorf(badMethod, "a job's output can only be read; a worker appends to the stream of its attempt, and both go with the job")
+
 // serveOutput answers a request, whose right has been checked, for a job's one output.
 func (s *Server) serveOutput(w http.ResponseWriter, r *http.Request, name string) error {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		w.Header().Set("Allow", "GET, HEAD")
-		return store.Errorf(badMethod, "a job's output can only be read; a worker appends to the stream of its attempt, and both go with the job")
+		return errOnlyRead
 	}
 	query, live, err := parseRead(r)
 	if err != nil {

@@ -67,6 +67,7 @@ func New(st *store.Store, config Config) *Server {
 		maxBody: min(maxBody, config.Memory/(2*jsonCopies)),
 	}
 	s.handle("GET /v1/streams", s.listStreams)
+	s.handle("POST "+wire.AppendsPath, s.appendToMany)
 	s.handle("POST /v1/links", s.mintLink)
 	s.handle("POST /v1/tokens", s.mintToken)
 	s.handle("DELETE /v1/tokens/{id}", s.revokeToken)

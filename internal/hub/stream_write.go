@@ -44,9 +44,6 @@ func (s *Server) serveStream(w http.ResponseWriter, r *http.Request, name string
 		return store.Errorf(badMethod, "a stream takes %s", allowedMethods)
 	}
 
-	if encoding := header(r, "Content-Encoding"); encoding != "" && encoding != "identity" {
-		return store.Errorf(store.Invalid, "the hub does not decode Content-Encoding; send the bytes as they should be read")
-	}
 	var extra int64
 	if r.Header["Stream-Fork-Sub-Offset"] != nil {
 		extra = memory.Everything // The store reads a whole append to find such a place.
