@@ -20,7 +20,8 @@ func (s *server) shareNextCache(config *Config, limits cgroup.Limits) error {
 	if setting != "" && setting != "on" && setting != "off" {
 		return fmt.Errorf("%s is %q; set it to on or off", nextCacheVariable, setting)
 	}
-	if setting == "off" || s.preload != nil || supervise.NewPlan(limits, config.Overrides).MaxWorkers == 1 {
+	plan := supervise.NewPlan(limits, config.Overrides)
+	if setting == "off" || s.preload != nil || plan.MaxWorkers == 1 && !plan.Background {
 		return nil
 	}
 	app := nextjs.Inspect(config.Workers.Command, config.Workers.Dir)

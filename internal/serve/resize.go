@@ -36,11 +36,14 @@ func (r *resizer) follow(ctx context.Context) error {
 		before := r.group.Limits()
 		if _, err := r.group.Refresh(); err != nil {
 			r.log.Debug("cannot read the container's limits, so the last ones stand", "error", err)
-		} else if now := r.group.Limits(); now.CPUs != before.CPUs || supervise.NewPlan(now, r.config.Overrides) != r.workers.CurrentPlan() {
+		} else if now := r.group.Limits(); now.CPUs != before.CPUs || now.Quota != before.Quota || supervise.NewPlan(now, r.config.Overrides) != r.workers.CurrentPlan() {
 			r.apply(now)
 		}
 	}
 }
+
+// quotaBinds reports whether it is a quota that sets the container's CPUs, and not its cores.
+func quotaBinds(limits cgroup.Limits) bool { return limits.Quota > 0 && limits.Quota <= limits.CPUs }
 
 func (r *resizer) apply(limits cgroup.Limits) {
 	// An app that had one worker has had no need to share its cache until now.
@@ -52,7 +55,7 @@ func (r *resizer) apply(limits cgroup.Limits) {
 	r.log.Info("the container's limits have changed",
 		"cpus", limits.CPUs, "memory_budget", humanize.IBytes(uint64(plan.Budget)), "workers", plan.Workers, "why", plan.Why)
 	setThreads(limits.CPUs, r.edge.tls != nil, r.config.Overrides.InnerHub)
-	r.dispatcher.Resize(limits.CPUs, plan.MaxInflight())
+	r.dispatcher.Resize(limits.CPUs, quotaBinds(limits), plan.MaxInflight())
 	r.front.Cache().Resize(cmp.Or(r.config.Front.Cache.MaxBytes, plan.CacheBytes()))
 	r.workers.Resize(plan)
 }

@@ -128,6 +128,7 @@ func (s *server) assemble(running context.Context, config Config, monitoring *op
 		return err
 	}
 	limits := group.Limits()
+	config.Overrides.Jobs = len(config.Jobs.Routes) > 0
 	if config.Overrides.InnerHub = config.Jobs.needsInnerHub(); config.Overrides.InnerHub {
 		// The hub keeps the memory that it starts with, even if the limits change.
 		config.Overrides.HubMemory = supervise.NewPlan(limits, config.Overrides).HubMemory
@@ -137,10 +138,12 @@ func (s *server) assemble(running context.Context, config Config, monitoring *op
 	}
 	plan := supervise.NewPlan(limits, config.Overrides)
 	tuneRuntime(running, limits.CPUs, s.edge.tls != nil, config.Overrides.InnerHub)
-	dispatcher := dispatch.New(dispatch.Config{MaxInflight: plan.MaxInflight(), CPUs: limits.CPUs, MaxWait: config.MaxWait})
+	dispatcher := dispatch.New(dispatch.Config{
+		MaxInflight: plan.MaxInflight(), CPUs: limits.CPUs, Quota: quotaBinds(limits), MaxWait: config.MaxWait, JobTimeout: config.Jobs.Timeout,
+	})
 	pool := upstream.NewPool(config.Pool, dispatcher)
 
-	if len(config.Jobs.Routes) > 0 {
+	if config.Overrides.Jobs {
 		if s.jobs, err = openJobs(running, config.Jobs, plan.HubMemory, s.log); err != nil {
 			return err
 		}

@@ -16,6 +16,10 @@ func newSupervisor(w supervise.Config, plan supervise.Plan, group *cgroup.Group,
 	w.Plan, w.Memory = plan, group.Memory
 	w.Stdout, w.Stderr, w.Log = workerStdout(), os.Stderr, log
 	w.Route = func(index int, addr string, pids func() []int) supervise.Route { return pool.Add(index, addr, pids) }
+	w.RouteJobs = func(index int, addr string, pids func() []int) supervise.Route {
+		return pool.AddBackground(index, addr, pids)
+	}
+	w.BackgroundWanted = dispatcher.BackgroundWanted
 	w.Answered, w.HoldForMemory = pool.Answered, dispatcher.HoldForMemory
 	w.Saturated = func() bool { return dispatcher.Stats().Limit == dispatch.Busy }
 	return supervise.New(w)

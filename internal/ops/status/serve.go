@@ -46,6 +46,9 @@ type Serve struct {
 	Workers       []WebWorker `json:"workers"`
 	// WhyOneWorker is set when a second worker could not start, to its last words.
 	WhyOneWorker string `json:"why_one_worker,omitempty"`
+	// BackgroundWorkers are ready, and run only jobs. They are in no other count.
+	BackgroundWorkers  int    `json:"background_workers"`
+	WhyFewerBackground string `json:"why_fewer_background_workers,omitempty"`
 	supervise.Counters
 
 	Cache  Cache   `json:"cache"`
@@ -57,7 +60,7 @@ type Serve struct {
 	lanes     []dispatch.LaneStats
 	plan      supervise.Plan
 	sticky    bool    // --sticky is set
-	usedCPUs  float64 // by all workers
+	usedCPUs  float64 // by the readers' workers
 	starved   bool    // other programs have the CPUs that the workers want
 }
 
@@ -100,10 +103,10 @@ func newServe(p front.Stats, workers supervise.Stats, plan supervise.Plan) *Serv
 		Queued: d.Queued, Inflight: d.Running, MaxInflight: d.MaxInflight, Parked: d.Parked,
 		Requests: map[string]uint64{}, Recent: map[string]uint64{},
 		WantedWorkers: workers.Wanted, Workers: []WebWorker{}, Counters: workers.Counters,
-		WhyOneWorker: terminal.Escape(workers.WhyOne),
-		Room:         Room{Open: p.Door.Open, AsksForWork: p.Door.AsksForWork, Tickets: p.Door.TicketsIssued, Refused: map[string]uint64{}},
-		Cache:        newCache(p.Cache),
-		dispatch:     d, allRoutes: p.Routes, lanes: p.Lanes, plan: plan, sticky: p.Sticky,
+		WhyOneWorker: terminal.Escape(workers.WhyOne), WhyFewerBackground: workers.WhyFewerBackground,
+		Room:     Room{Open: p.Door.Open, AsksForWork: p.Door.AsksForWork, Tickets: p.Door.TicketsIssued, Refused: map[string]uint64{}},
+		Cache:    newCache(p.Cache),
+		dispatch: d, allRoutes: p.Routes, lanes: p.Lanes, plan: plan, sticky: p.Sticky,
 	}
 	for outcome, n := range p.Outcomes {
 		s.Requests[front.Outcome(outcome).String()] = n
@@ -115,7 +118,11 @@ func newServe(p front.Stats, workers supervise.Stats, plan supervise.Plan) *Serv
 		w := WebWorker{WorkerStats: stats}
 		if w.State == "ready" {
 			w.cpuTime = p.WorkerCPU[w.Index]
-			s.ReadyWorkers++
+			if w.Background {
+				s.BackgroundWorkers++
+			} else {
+				s.ReadyWorkers++
+			}
 		}
 		s.Workers = append(s.Workers, w)
 	}
@@ -133,7 +140,9 @@ func (r *Report) explainServe(earlier *Serve) {
 			w.cpuTime -= earlier.Workers[j].cpuTime
 		}
 		s.Workers[i].UsedCPUs = r.rate(w.cpuTime.Seconds())
-		s.usedCPUs += s.Workers[i].UsedCPUs
+		if !w.Background {
+			s.usedCPUs += s.Workers[i].UsedCPUs
+		}
 	}
 	r.findCapacity(earlier)
 	period := r.lately()
@@ -223,5 +232,11 @@ func (r *Report) describeServe() {
 	r.line("Workers", "%d of %d ready%s", s.ReadyWorkers, s.WantedWorkers, replaced)
 	if s.WhyOneWorker != "" {
 		r.line("", "only one, because a second could not start beside it: %s", s.WhyOneWorker)
+	}
+	if s.BackgroundWorkers > 0 {
+		r.line("", "%d more in the background, for long jobs only, at low priority", s.BackgroundWorkers)
+	}
+	if s.WhyFewerBackground != "" {
+		r.line("", "long jobs share workers with readers, because %s", s.WhyFewerBackground)
 	}
 }

@@ -27,9 +27,14 @@ type Config struct {
 	MaxInflight int
 	// CPUs is how many the workers have between them. It defaults to one.
 	CPUs float64
+	// Quota says that CPUs is an allowance of time, which the workers can overdraw by
+	// running on more cores than that.
+	Quota bool
 	// MaxWait is the longest that a request waits, and so the largest burst that
 	// is absorbed. It defaults to DefaultMaxWait.
 	MaxWait time.Duration
+	// JobTimeout is how long a job may run, or zero.
+	JobTimeout time.Duration
 }
 
 // Dispatcher holds requests that would otherwise wait inside a worker. It is safe
@@ -66,7 +71,10 @@ func New(cfg Config) *Dispatcher {
 // Add starts dispatching to a worker. One that replaces another should have its
 // index. The value is kept in Target.Value.
 func (d *Dispatcher) Add(index int, probe Probe, value any) *Target {
-	t := &Target{Value: value, index: index, probe: probe}
+	return d.add(&Target{Value: value, index: index, probe: probe})
+}
+
+func (d *Dispatcher) add(t *Target) *Target {
 	t.endRest()
 	defer d.unlock()
 	d.scheduler.addTarget(t, d.lock())
@@ -144,6 +152,15 @@ func (d *Dispatcher) HoldForMemory(hold bool) {
 	d.scheduler.advance(now)
 }
 
+// Resize changes those fields of Config. A lower ceiling interrupts nothing, and a higher
+// one starts waiting requests at once.
+func (d *Dispatcher) Resize(cpus float64, quota bool, maxInflight int) {
+	now := d.lock()
+	defer d.unlock()
+	d.scheduler.cpus, d.scheduler.background.quota, d.scheduler.ceiling.limit = cpus, quota, maxInflight
+	d.scheduler.advance(now)
+}
+
 // Waiting reports, without taking the lock, whether any request is waiting. Jobs do not count.
 func (d *Dispatcher) Waiting() bool { return d.waiting.Load() }
 
@@ -162,7 +179,7 @@ func (d *Dispatcher) Routes() []RouteStats {
 // WorkerCPU returns each worker's CPU time, by index.
 func (d *Dispatcher) WorkerCPU() map[int]time.Duration {
 	d.lock()
-	targets := slices.Clone(d.scheduler.targets.all)
+	targets := slices.Collect(d.scheduler.workers)
 	d.unlock()
 	used := map[int]time.Duration{}
 	for _, t := range targets {

@@ -21,7 +21,8 @@
 //
 // Jobs come in through lanes (lane.go), and run in what readers leave (jobs.go). They are
 // the other way round from requests: one starts only on evidence that a worker is free
-// (jobtarget.go) and that the app is keeping up (jobwindow.go).
+// (jobtarget.go) and that the app is keeping up (jobwindow.go). Long ones go to
+// workers of their own, where there are any (background.go).
 //
 // The scheduler that joins these parts is a state machine with no clock and no I/O, so
 // simulations drive it directly. Dispatcher adds the lock, the timer and the probes.

@@ -40,6 +40,7 @@ const (
 //  2. One that is due, by jobShare, starts on any worker that a reader could have.
 //  3. Jobs that may block a worker start only on those that readers can spare.
 //  4. Of several lanes, the one that has had least CPU time goes first.
+//  5. Workers in the background come before all these (background.go).
 type jobs struct {
 	lanes     []*Lane
 	byService []*Lane // the same, least served first
@@ -82,7 +83,8 @@ func (s *scheduler) reviewJobs(now time.Duration) {
 		}
 		l.window.review(l.hold == HoldWindow && l.contends(), len(s.targets.all), now)
 	}
-	for _, t := range s.targets.all {
+	s.reviewQuota(now)
+	for t := range s.workers {
 		if t.needsWatching(now) {
 			s.knockOn(t, now)
 		}
@@ -124,19 +126,19 @@ func (s *scheduler) startSpareJobs(now time.Duration) {
 }
 
 func (s *scheduler) startSpareJob(l *Lane, now time.Duration) bool {
-	workers, needed := s.workersFor(l, now)
-	if needed {
-		l.hold = HoldReaders
-		return false
-	}
-	t := leastBurdened(workers, func(t *Target) bool {
+	background, shared, busy := s.spareWorkers(l, 0, now)
+	free := func(t *Target) bool {
 		s.knockForJobs(t, l, now)
 		return t.freeFor(l, now)
-	})
+	}
+	t := leastBurdened(background, free)
+	if t == nil {
+		t = leastBurdened(shared, free)
+	}
 	room, hold := s.bound(l)
 	switch {
 	case t == nil:
-		l.hold = HoldBusy
+		l.hold = busy
 	case room == 0:
 		l.noteHold(hold)
 	default:
@@ -151,27 +153,47 @@ func leastBurdened(workers []*Target, able func(*Target) bool) (best *Target) {
 		if t.jobs.stopped || !able(t) {
 			continue
 		}
-		// Jobs that wait or stream are no burden now, but will use their worker later.
-		if best == nil || t.jobs.inside.len < best.jobs.inside.len || t.jobs.inside.len == best.jobs.inside.len && t.lessBurdened(best) {
+		// Jobs that wait or stream are no burden now, but will use their worker later. In the
+		// background the first of equals is taken, so that those which are not needed stay idle.
+		if best == nil || t.jobs.inside.len < best.jobs.inside.len || t.jobs.inside.len == best.jobs.inside.len && !t.background && t.lessBurdened(best) {
 			best = t
 		}
 	}
 	return best
 }
 
-// workersFor returns the workers that l's jobs may use, and whether readers need those
-// too, so that a job may start only when it is due.
+// spareWorkers returns the workers on which l's jobs may start within the time given without
+// going ahead of readers. hold is for when none is free.
+func (s *scheduler) spareWorkers(l *Lane, within, now time.Duration) (background, shared []*Target, hold Hold) {
+	background, overQuota := s.backgroundFor(l, within, now)
+	shared, needed := s.workersFor(l, now)
+	switch {
+	case needed && len(shared) > 0:
+		return background, nil, HoldReaders
+	case overQuota:
+		hold = HoldReaders
+	case len(background)+len(shared) == 0:
+		hold = HoldNoWorkers
+	default:
+		hold = HoldBusy
+	}
+	return background, shared, hold
+}
+
+// workersFor returns those of the readers' workers that l's jobs may use, and whether
+// readers need those too, so that a job may start only when it is due.
 func (s *scheduler) workersFor(l *Lane, now time.Duration) (workers []*Target, needed bool) {
 	workers = s.targets.all
+	relieved := min(s.background.relieves(l, now), len(workers))
 	// Readers who wait for one particular worker have no use for the others.
 	needed = s.queue.len() > 0 && s.tallies.limit != Sticky
 	readers := now < s.jobs.readersUntil
 	if !l.mayBlock() || len(workers) == 0 || !readers && now >= s.jobs.quickJobsUntil {
-		return workers, needed
+		return workers[relieved:], needed
 	}
 	wanted := max(1, int(math.Ceil(s.tallies.offeredCPUs()/(readersUse*s.cpusEach()))))
 	kept := min(wanted, len(workers)-int(math.Ceil(jobShare*float64(len(workers)))))
-	return workers[kept:], needed || readers && kept < wanted && l.blocked > 0
+	return workers[max(kept, relieved):], needed || readers && kept < wanted && l.blocked > 0
 }
 
 // cpusEach is how much CPU one worker is taken to be able to use.
@@ -224,6 +246,9 @@ func (l *Lane) noteHold(hold Hold) {
 
 // askRoom is Lane.Room.
 func (s *scheduler) askRoom(l *Lane, backlog bool, now time.Duration) int {
+	if backlog && !l.backlog {
+		l.backlogSince = now
+	}
 	l.backlog, l.wantsRoom = backlog, false
 	s.advance(now)
 	room := s.room(l, now)
@@ -255,26 +280,25 @@ func (s *scheduler) room(l *Lane, now time.Duration) int {
 // capacity returns how many of l's jobs could start within the lookahead, and what sets
 // that number.
 func (s *scheduler) capacity(l *Lane, now time.Duration) (count int, hold Hold) {
-	workers, needed := s.workersFor(l, now)
-	switch {
-	case len(workers) == 0:
-		return 0, HoldNoWorkers
-	case needed:
-		hold = HoldReaders
-	default:
-		hold = HoldBusy
-		for _, t := range workers {
-			s.knockForJobs(t, l, now)
-			count += t.capacityFor(l, now)
+	background, shared, hold := s.spareWorkers(l, lookahead, now)
+	count = s.backgroundCapacity(background, l, now) + s.capacityOf(shared, l, now)
+	if count == 0 && s.isDue(l, now) {
+		if workers, _ := s.workersFor(l, now); slices.ContainsFunc(workers, func(t *Target) bool { return t.clearOfJobs(now) }) {
+			count = 1 + int(min(s.share(l), jobShare*s.cpus)*float64(lookahead)/float64(l.turn()))
 		}
-	}
-	if count == 0 && s.isDue(l, now) && slices.ContainsFunc(workers, func(t *Target) bool { return t.clearOfJobs(now) }) {
-		count = 1 + int(min(s.share(l), jobShare*s.cpus)*float64(lookahead)/float64(l.turn()))
 	}
 	if room, why := s.bound(l); room < count {
 		return room, why
 	}
 	return count, hold
+}
+
+func (s *scheduler) capacityOf(workers []*Target, l *Lane, now time.Duration) (count int) {
+	for _, t := range workers {
+		s.knockForJobs(t, l, now)
+		count += t.capacityFor(l, now)
+	}
+	return count
 }
 
 func (s *scheduler) startJob(l *Lane, t *Target, now time.Duration) {
@@ -298,6 +322,7 @@ func (s *scheduler) startJob(l *Lane, t *Target, now time.Duration) {
 	}
 
 	t.start(f, now)
+	s.chargeQuota(f, now)
 	t.startJob(f, s.cpusEach(), now)
 	s.targets.reconsider(t)
 	s.decide(f)

@@ -190,7 +190,7 @@ func (t *Target) noteTurn(from, now time.Duration) {
 		return
 	}
 	l := f.request.Lane
-	if l.occupied = now - max(from, f.since, t.jobs.progressAt); l.occupied < reviewInterval {
+	if l.occupied = now - max(from, f.since, t.jobs.progressAt); l.occupied < reviewInterval || t.background {
 		l.occupied = 0
 	}
 }
@@ -212,7 +212,8 @@ func (t *Target) reprice(l *Lane, now time.Duration) {
 func (s *scheduler) noteProgress(t *Target, now time.Duration) {
 	silence := t.silence(now)
 	t.jobs.progressAt = now
-	if silence < longBlock || t.jobs.inside.len == 0 {
+	blocked := t.ownPart(silence)
+	if blocked < longBlock || t.jobs.inside.len == 0 {
 		return
 	}
 	if f := t.unconfirmed.first(); f != nil && f.request.Lane == nil && f.cost >= silence/2 {
@@ -226,9 +227,9 @@ func (s *scheduler) noteProgress(t *Target, now time.Duration) {
 		}
 	}
 	if culprit != nil {
-		culprit.blocked = max(culprit.blocked, silence)
+		culprit.blocked = max(culprit.blocked, blocked)
 		// A job can block without computing, and then its cost has charged for too little.
-		culprit.dueAt = max(culprit.dueAt, now-silence+time.Duration(float64(silence)/s.share(culprit)))
+		culprit.dueAt = max(culprit.dueAt, now-silence+time.Duration(float64(blocked)/s.share(culprit)))
 	}
 }
 

@@ -17,9 +17,10 @@ type Lane struct {
 	route  route // holds what the jobs cost, and is in no tree
 	window jobWindow
 
-	backlog   bool // the hub has more of its jobs ready
-	wantsRoom bool // it was told that there is none, and has not been told otherwise
-	hold      Hold
+	backlog      bool // the hub has more of its jobs ready
+	backlogSince time.Duration
+	wantsRoom    bool // it was told that there is none, and has not been told otherwise
+	hold         Hold
 
 	expected int // claimed, and on their way to Acquire
 	waiting  list[Flight]
@@ -61,15 +62,9 @@ func (h Hold) String() string {
 
 // LaneStats describes one queue's jobs.
 type LaneStats struct {
-	Name string
-	// Waiting jobs are claimed, and have yet to start.
-	Running, Waiting int
-	// Cost is the expected CPU time of one job.
-	Cost time.Duration
-	// Blocks says that its jobs keep a worker from answering for long, and so are kept
-	// off the workers that readers need.
-	Blocks bool
-	Hold   Hold
+	Name    string
+	Running int
+	Hold    Hold
 }
 
 // NewLane returns a lane for the queue with that name. Close it when its last job has ended.
@@ -86,10 +81,7 @@ func (d *Dispatcher) Lanes() (all []LaneStats) {
 	d.lock()
 	defer d.unlock()
 	for _, l := range d.scheduler.jobs.lanes {
-		all = append(all, LaneStats{
-			Name: l.name, Running: l.running, Waiting: l.claimed(),
-			Cost: l.route.cost.measured(), Blocks: l.blocked > 0, Hold: l.hold,
-		})
+		all = append(all, LaneStats{Name: l.name, Running: l.running, Hold: l.hold})
 	}
 	return all
 }

@@ -21,7 +21,7 @@ func TestAHigherCeilingStartsAWaitingRequest(t *testing.T) {
 		if len(second) != 0 {
 			t.Fatal("a second request started under a ceiling of one")
 		}
-		d.Resize(2, 8)
+		d.Resize(2, false, 8)
 		synctest.Wait()
 		if len(second) != 1 {
 			t.Error("the second request is still waiting")

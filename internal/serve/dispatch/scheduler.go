@@ -3,6 +3,7 @@ package dispatch
 import (
 	"hash/maphash"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -24,11 +25,12 @@ type scheduler struct {
 	decide  func(*Flight)
 	knock   func(*Target)
 
-	routes  *routes
-	queue   queue
-	ceiling ceiling
-	targets targets
-	jobs    jobs
+	routes     *routes
+	queue      queue
+	ceiling    ceiling
+	targets    targets
+	jobs       jobs
+	background background
 
 	opened   bool // a worker has been ready
 	reviewAt time.Duration
@@ -39,11 +41,16 @@ func newScheduler(cfg Config, decide func(*Flight), knock func(*Target)) *schedu
 	return &scheduler{
 		cpus: cfg.CPUs, maxWait: cfg.MaxWait, decide: decide, knock: knock,
 		routes: newRoutes(), ceiling: ceiling{limit: cfg.MaxInflight}, targets: targets{seed: maphash.MakeSeed()},
-		jobs: jobs{descriptors: math.MaxInt},
+		jobs: jobs{descriptors: math.MaxInt}, background: background{quota: cfg.Quota, jobTimeout: cfg.JobTimeout},
 	}
 }
 
 func (s *scheduler) addTarget(t *Target, now time.Duration) {
+	if t.background {
+		s.background.all = append(s.background.all, t)
+		s.advance(now)
+		return
+	}
 	if len(s.targets.all) == 0 {
 		// Having waited for a worker is no sign of overload.
 		for l := range s.queue.allLists() {
@@ -61,6 +68,7 @@ func (s *scheduler) addTarget(t *Target, now time.Duration) {
 
 func (s *scheduler) removeTarget(t *Target, now time.Duration) {
 	s.targets.remove(t)
+	s.background.all = slices.DeleteFunc(s.background.all, func(other *Target) bool { return other == t })
 	s.advance(now)
 }
 
@@ -302,6 +310,7 @@ func (s *scheduler) start(f *Flight, t *Target, now time.Duration) {
 	}
 	s.ceiling.enter(f)
 	t.start(f, now)
+	s.chargeQuota(f, now)
 	s.targets.reconsider(t)
 	s.tallies.started(f, waited)
 	s.decide(f)

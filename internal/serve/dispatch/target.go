@@ -47,9 +47,10 @@ type Target struct {
 	// Value is the caller's own record of the worker.
 	Value any
 
-	index int
-	probe Probe
-	place targetPlace
+	index      int
+	background bool // it gets only jobs; see background.go
+	probe      Probe
+	place      targetPlace
 
 	awaited         int // requests whose replies have not begun
 	inside          int

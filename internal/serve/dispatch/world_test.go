@@ -77,6 +77,8 @@ type world struct {
 	again   []*source
 	streams []*visit // jobs whose replies go on, by their end
 
+	kernel *kernel // nil if every server has a CPU of its own
+
 	mostInside, knocks int
 }
 
@@ -199,7 +201,7 @@ func (w *world) offer(s *source, elapsed time.Duration) {
 func (w *world) tick() {
 	w.now += step
 	inside := 0
-	for _, s := range w.servers {
+	for _, s := range w.kernel.schedule(w) {
 		for _, v := range s.advance(w.now) {
 			w.answered(s, v)
 		}

@@ -12,6 +12,7 @@ import (
 // launch is what differs from one worker to the next.
 type launch struct {
 	index, port int
+	background  bool
 	heap        int64             // 0 to leave the runtime's settings alone
 	preloads    []string          // scripts for Node to load before the app
 	bunPreload  string            // and one for Bun, which ignores NODE_OPTIONS

@@ -4,8 +4,9 @@
 // A [Plan] turns the container's limits into a number of workers and a share of
 // memory for each. A [Supervisor] starts them, hands each to the proxy once it
 // answers, and replaces those that crash, hang or outgrow their share. When the
-// plan changes it adds or removes workers, one at a time. It knows
-// the proxy only through the functions in its [Config].
+// plan changes it adds or removes workers, one at a time. While long jobs have a backlog
+// it runs more, at low priority (background.go). It knows the proxy only through the
+// functions in its [Config].
 //
 // A worker runs a release, which is the app's directory and environment as a
 // [Source] gave them at one moment. What each runtime needs is in runtimes.go.

@@ -73,6 +73,9 @@ func (s *Supervisor) holdForMemory(hold bool, memory cgroup.Memory) {
 // act takes one step of the policy.
 func (s *Supervisor) act(p *policy, memory cgroup.Memory) {
 	r := reading{now: time.Now(), memory: memory, saturated: s.Saturated()}
+	if s.BackgroundWanted != nil {
+		r.backgroundWanted = s.BackgroundWanted()
+	}
 	select {
 	case s.changing <- struct{}{}:
 	default:
@@ -80,24 +83,32 @@ func (s *Supervisor) act(p *policy, memory cgroup.Memory) {
 	}
 	var workers []*worker
 	s.mu.Lock()
-	r.slots, r.single = len(s.slots), s.company.single
+	r.slots, r.backgroundSlots, r.single = len(s.slots), len(s.background), s.company.single
 	for _, w := range s.live {
 		if w.route != nil { // it has been installed, so start has done with its baseline
 			w.baseline = cmp.Or(w.baseline, w.memory.Load())
 			workers = append(workers, w)
 			r.workers = append(r.workers, footprint{
 				memory: w.memory.Load(), baseline: w.baseline, heap: w.heap, whenReplaced: w.whenReplaced.Load(),
-				serving: s.holdsLocked(w), lacksPreload: !s.noPreloads.Load() && w.bunPreload != s.NodePreload,
+				serving: s.holdsLocked(w), background: w.background, lacksPreload: !s.noPreloads.Load() && w.bunPreload != s.NodePreload,
 			})
 		}
 	}
 	s.mu.Unlock()
 
 	var change func()
-	switch action, target := p.step(r); action {
+	action, target := p.step(r)
+	s.noteWhyFewer(p.whyFewer)
+	switch action {
+	case background:
+		change = func() { s.setBackground(target) }
 	case kill:
 		w := workers[target]
-		w.log.Error("memory is about to run out; killing the worker that has grown most", "memory", humanize.IBytes(uint64(w.memory.Load())))
+		message := "memory is about to run out; killing the worker that has grown most"
+		if w.background {
+			message = "memory is about to run out; killing a background worker"
+		}
+		w.log.Error(message, "memory", humanize.IBytes(uint64(w.memory.Load())))
 		w.proc.Kill()
 		sleep(w.life, calmTick) // so that the next reading has its memory back
 	case evict:

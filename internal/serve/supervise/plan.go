@@ -45,6 +45,8 @@ type Overrides struct {
 	Workers     int
 	MaxInflight int
 	Heap        int64
+	// Jobs says that the app runs jobs.
+	Jobs bool
 	// InnerHub says that brim has a hub inside it, and HubMemory what that may use.
 	InnerHub  bool
 	HubMemory int64
@@ -56,6 +58,8 @@ type Plan struct {
 	// while they are saturated. Why explains both.
 	Workers, MaxWorkers int
 	Why                 string
+	// Background allows more workers besides, which run only jobs.
+	Background bool
 	// Budget is the memory to divide, in bytes. It is 0 if that is unknown, or
 	// if the machine has none available.
 	Budget int64
@@ -71,7 +75,7 @@ type Plan struct {
 
 // NewPlan divides limits among workers.
 func NewPlan(limits cgroup.Limits, o Overrides) Plan {
-	p := Plan{Budget: limits.Memory, overrides: o}
+	p := Plan{Budget: limits.Memory, Background: o.Jobs && o.Workers == 0, overrides: o}
 	if limits.Memory == 0 || limits.HostMemory > 0 && limits.Memory > limits.HostMemory {
 		p.Budget, p.Expendable = limits.HostAvailable, true
 	}

@@ -22,13 +22,14 @@ type action int
 const (
 	nothing action = iota
 	kill
-	recycle // replace a worker that is too large
-	evict   // drain one whose replacement is not ready yet
-	renew   // replace one that was started for other limits
-	grow    // add one because all are saturated
-	shrink  // and give it back
-	extend  // add one because the limits have risen
-	trim    // remove one because they have fallen
+	recycle    // replace a worker that is too large
+	evict      // drain one whose replacement is not ready yet
+	renew      // replace one that was started for other limits
+	grow       // add one because all are saturated
+	shrink     // and give it back
+	extend     // add one because the limits have risen
+	trim       // remove one because they have fallen
+	background // change the number of background workers
 )
 
 // reading is what the monitor sees at one moment.
@@ -40,6 +41,8 @@ type reading struct {
 	single    bool // the app must be one process
 	slots     int
 	workers   []footprint
+
+	backgroundSlots, backgroundWanted int
 }
 
 // footprint is one worker's memory, now and when it became ready.
@@ -48,6 +51,7 @@ type footprint struct {
 	heap             int64 // the ceiling that it was started with; 0 for none
 	whenReplaced     int64 // its memory when a replacement began to start beside it; else 0
 	serving          bool
+	background       bool
 	lacksPreload     bool // it was started before the script that workers must now load
 }
 
@@ -63,10 +67,12 @@ type policy struct {
 	saturatedSince time.Time // zero while not saturated
 	calmSince      time.Time
 	recycled       time.Time
+	shortUntil     time.Time // no background worker is added before then
+	whyFewer       string    // than are wanted
 }
 
 // step returns what to do, and the index in r.workers of the worker to do it to, if
-// any. While r.changing it returns nothing, kill or evict.
+// any, or the number of background workers to have. While r.changing it returns nothing, kill or evict.
 func (p *policy) step(r reading) (action, int) {
 	if r.saturated || r.changing || p.calmSince.IsZero() {
 		p.calmSince = r.now
@@ -78,15 +84,25 @@ func (p *policy) step(r reading) (action, int) {
 	}
 
 	target, outdated := p.overgrown(r), p.outdated(r)
+	critical := r.memory.NearLimit() && r.memory.Free() < r.memory.Limit/30
+	inBackground := slices.IndexFunc(r.workers, func(w footprint) bool { return w.background })
+	backgroundSlots := r.backgroundSlots
+	if !r.changing {
+		backgroundSlots, p.whyFewer = p.backgroundSlots(r)
+	}
 	switch {
 	// The kernel's own kill may take the whole container, so past this point
 	// there is no time to drain.
-	case target >= 0 && r.memory.NearLimit() && r.memory.Free() < r.memory.Limit/30:
+	case critical && target >= 0:
 		return kill, target
+	case critical && inBackground >= 0:
+		return kill, inBackground
 	// Requests can wait for the replacement, but those inside a killed worker are lost.
 	case r.changing && target >= 0 && r.workers[target].outrunsReplacement(r.memory):
 		return evict, target
 	case r.changing:
+	case backgroundSlots < r.backgroundSlots:
+		return background, backgroundSlots
 	// This comes before the shares, which it makes larger.
 	case r.slots > p.plan.MaxWorkers:
 		return trim, 0
@@ -108,6 +124,8 @@ func (p *policy) step(r reading) (action, int) {
 	case r.slots > p.plan.Workers && r.now.Sub(p.calmSince) >= shrinkAfter:
 		p.calmSince = r.now
 		return shrink, 0
+	case backgroundSlots > r.backgroundSlots:
+		return background, backgroundSlots
 	}
 	return nothing, 0
 }
@@ -146,7 +164,7 @@ func (p *policy) canGrow(r reading) bool {
 	var largest int64
 	serving := 0
 	for _, w := range r.workers {
-		if w.serving {
+		if w.serving && !w.background {
 			largest = max(largest, w.memory)
 			serving++
 		}

@@ -54,6 +54,7 @@ func (s *Supervisor) reload(ctx context.Context) (outcome string, err error) {
 		s.reject(r)
 		return kept(0), err
 	}
+	s.setBackground(0) // They come back if they are wanted, and must not hold up a deploy.
 	if !s.isSingle() {
 		var replaced int
 		replaced, err = s.replaceAll(ctx, r, total)
@@ -196,7 +197,7 @@ func (s *Supervisor) replaceOne(w *worker) {
 	r, err := s.nextRelease()
 	switch {
 	case err != nil, s.isSingle():
-	case s.room() > 0:
+	case s.room() > 0 && !w.background: // No reader waits for one in the background.
 		w.whenReplaced.Store(w.memory.Load())
 		err = s.replace(s.running, r, w.index, 1, 0)
 		w.whenReplaced.Store(0)

@@ -15,6 +15,8 @@ func (s *Supervisor) SetNodePreload(path string) {
 	s.NodePreload = path
 }
 
+const asAfterOneCrash = 1
+
 // extend adds an empty slot, which is filled as one is after a crash. So a worker
 // that fails is tried again with backoff, and an app that has been alone so far can
 // still show that it must be one process.
@@ -24,7 +26,6 @@ func (s *Supervisor) extend() {
 	s.slots = append(s.slots, nil)
 	s.mu.Unlock()
 	s.Log.Info("the limits allow more workers; adding one", "workers", index+1)
-	const asAfterOneCrash = 1
 	s.tasks.Go(func() { s.fill(index, asAfterOneCrash) })
 }
 

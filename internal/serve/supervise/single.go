@@ -94,7 +94,10 @@ func (s *Supervisor) audition(w *worker) error {
 	if other == nil {
 		return nil
 	}
-	if err := w.passTrial(s.running, w.readyAt.Add(length), s.StartTimeout); err != nil {
+	if err := w.passTrial(s.running, w.readyAt.Add(length), w.patience(s.StartTimeout)); err != nil {
+		if w.retired.Load() {
+			return errDismissed
+		}
 		s.blame(w, err)
 		s.retire(w)
 		return err
@@ -174,7 +177,7 @@ func (s *Supervisor) becomeSingle(cause *startError) *worker {
 	survivor := s.suspectLocked()
 	if survivor != nil {
 		s.company.single, s.company.why = true, cause.lastWords()
-		s.slots = []*worker{survivor}
+		s.slots, s.background = []*worker{survivor}, nil
 	}
 	s.mu.Unlock()
 	for _, w := range s.workers() {

@@ -121,7 +121,9 @@ func (s *Supervisor) fillOnce(ctx context.Context, index, failures int) error {
 		err = s.audition(w)
 	}
 	if err != nil {
-		s.reject(r)
+		if !errors.Is(err, errDismissed) {
+			s.reject(r)
+		}
 		return err
 	}
 	s.mu.Lock()
@@ -137,7 +139,20 @@ func (s *Supervisor) fillOnce(ctx context.Context, index, failures int) error {
 }
 
 func (s *Supervisor) emptyLocked(index int) bool {
-	return index < len(s.slots) && s.slots[index] == nil
+	slot := s.slotLocked(index)
+	return slot != nil && *slot == nil
+}
+
+// slotLocked returns the slot with that index, in either row, or nil if there is none.
+func (s *Supervisor) slotLocked(index int) **worker {
+	row := s.slots
+	if s.isBackground(index) {
+		row, index = s.background, index-firstBackground
+	}
+	if index >= len(row) {
+		return nil
+	}
+	return &row[index]
 }
 
 func (s *Supervisor) logStartFailure(index int, err error) {
@@ -152,8 +167,12 @@ func (s *Supervisor) installLocked(w *worker, failures int) (old *worker) {
 	if s.running.Err() != nil {
 		return nil // Run retires every worker
 	}
-	w.route = s.Route(w.index, w.addr, w.proc.Pids)
-	old, s.slots[w.index] = s.slots[w.index], w
+	route, slot := s.Route, s.slotLocked(w.index)
+	if w.background {
+		route = s.RouteJobs
+	}
+	w.route = route(w.index, w.addr, w.proc.Pids)
+	old, *slot = *slot, w
 	first := !s.hasListened()
 	if first {
 		close(s.listened)
@@ -237,13 +256,18 @@ func (s *Supervisor) noteLasted(w *worker) {
 func (s *Supervisor) vacate(w *worker) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	held := s.running.Err() == nil && s.holdsLocked(w)
-	if held {
-		s.slots[slices.Index(s.slots, w)] = nil
+	if s.running.Err() != nil {
+		return false
 	}
-	return held
+	for _, row := range [][]*worker{s.slots, s.background} {
+		if i := slices.Index(row, w); i >= 0 {
+			row[i] = nil
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Supervisor) holdsLocked(w *worker) bool {
-	return slices.Contains(s.slots, w)
+	return slices.Contains(s.slots, w) || slices.Contains(s.background, w)
 }

@@ -14,6 +14,8 @@ type Stats struct {
 	// WhyOne is set when the app has shown that it must be one process. It is the
 	// last words of the worker that could not start.
 	WhyOne string `json:"why_one_worker,omitempty"`
+	// WhyFewerBackground is set while more background workers would be of use.
+	WhyFewerBackground string `json:"why_fewer_background_workers,omitempty"`
 	Counters
 }
 
@@ -35,13 +37,15 @@ type WorkerStats struct {
 	Started time.Time `json:"started"`
 	Memory  int64     `json:"memory_bytes"` // as last measured
 	Heap    int64     `json:"heap_bytes"`
+	// Background says that it runs only jobs, at low priority.
+	Background bool `json:"background,omitempty"`
 }
 
 // Stats reports what is already known; it measures nothing.
 func (s *Supervisor) Stats() Stats {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	stats := Stats{Wanted: len(s.slots), WhyOne: s.company.why, Counters: s.counters}
+	stats := Stats{Wanted: len(s.slots), WhyOne: s.company.why, WhyFewerBackground: s.whyFewer, Counters: s.counters}
 	for _, w := range s.live {
 		state := "starting"
 		switch {
@@ -50,7 +54,7 @@ func (s *Supervisor) Stats() Stats {
 		case s.holdsLocked(w):
 			state = "ready"
 		}
-		stats.Workers = append(stats.Workers, WorkerStats{w.index, w.proc.Pid(), w.port, state, w.started, w.memory.Load(), w.heap})
+		stats.Workers = append(stats.Workers, WorkerStats{w.index, w.proc.Pid(), w.port, state, w.started, w.memory.Load(), w.heap, w.background})
 	}
 	slices.SortFunc(stats.Workers, func(a, b WorkerStats) int {
 		return cmp.Or(a.Index-b.Index, a.Started.Compare(b.Started))

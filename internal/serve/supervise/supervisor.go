@@ -43,8 +43,10 @@ type Config struct {
 	Stdout, Stderr io.Writer
 	Log            *slog.Logger
 
-	// Route starts sending requests to a ready worker.
-	Route func(index int, addr string, pids func() []int) Route
+	// Route starts sending requests to a ready worker, and RouteJobs only jobs, to one in
+	// the background. BackgroundWanted, unless nil, says how many of those would be of use.
+	Route, RouteJobs func(index int, addr string, pids func() []int) Route
+	BackgroundWanted func() int
 	// Answered reports that some worker has answered a request.
 	Answered func() bool
 	// Saturated reports that requests are waiting for CPU.
@@ -96,14 +98,16 @@ type Supervisor struct {
 	tasks      sync.WaitGroup
 	plan       atomic.Pointer[Plan]
 
-	mu       sync.Mutex
-	slots    []*worker
-	live     map[int]*worker // by port: starting, serving and retiring
-	counters Counters
-	company  company
-	swapping bool     // the only worker is being replaced as planned
-	release  *release // that of the start, or of the last good reload
-	rejected string   // the directory of a later release that has failed
+	mu         sync.Mutex
+	slots      []*worker
+	background []*worker       // a second row of slots; see background.go
+	whyFewer   string          // why that is shorter than is wanted
+	live       map[int]*worker // by port: starting, serving and retiring
+	counters   Counters
+	company    company
+	swapping   bool     // the only worker is being replaced as planned
+	release    *release // that of the start, or of the last good reload
+	rejected   string   // the directory of a later release that has failed
 }
 
 // New returns a supervisor that has started nothing yet.

@@ -70,7 +70,7 @@ func (s *Supervisor) startWithSpares(ctx context.Context, r *release, index, tot
 	if err != nil {
 		return nil, err
 	}
-	switch err := w.awaitReady(ctx, s.StartTimeout, s.ReadyPath); {
+	switch err := w.awaitReady(ctx, w.patience(s.StartTimeout), s.ReadyPath); {
 	case err == nil:
 	case w.retired.Load():
 		return nil, errDismissed
@@ -104,14 +104,15 @@ func (s *Supervisor) spawn(r *release, index, total int) (*worker, error) {
 	if err := s.running.Err(); err != nil {
 		return nil, err
 	}
-	if s.company.single && (index > 0 || len(s.live) > 0) {
+	background := s.isBackground(index)
+	if s.company.single && (index > 0 || len(s.live) > 0) || background && !s.emptyLocked(index) {
 		return nil, errDismissed
 	}
 	port, err := s.freePortLocked()
 	if err != nil {
 		return nil, fmt.Errorf("cannot find a loopback port for worker %d: %w", index, err)
 	}
-	w := &worker{launch: launch{index: index, port: port, heap: s.CurrentPlan().Heap(total), env: s.Env}, release: r, started: time.Now()}
+	w := &worker{launch: launch{index: index, port: port, background: background, heap: s.CurrentPlan().Heap(total), env: s.Env}, release: r, started: time.Now()}
 	if !s.noPreloads.Load() {
 		if !hasWord(append([]string{r.env["NODE_OPTIONS"]}, s.Command...), permissionFlag) {
 			w.shield = newShield()
@@ -153,11 +154,14 @@ func (w *worker) run(out, errs io.Writer, expendable bool) (awaitEnd func(), err
 	}
 	defer stdin.Close()
 	stdout, stderr := &lineWriter{to: out, excerpt: &w.output}, &lineWriter{to: errs, excerpt: &w.output}
-	w.proc, err = child.Start(child.Config{
+	config := child.Config{
 		Args: append([]string{program}, w.command[1:]...), Env: w.environ(w.release.app), Dir: w.release.dir,
 		Stdin: stdin, Stdout: stdout, Stderr: stderr, Expendable: expendable,
-	})
-	if err != nil {
+	}
+	if w.background {
+		config.Nice, config.Expendable = backgroundNice, true
+	}
+	if w.proc, err = child.Start(config); err != nil {
 		keptOpen.Close()
 		return nil, err
 	}
@@ -185,7 +189,7 @@ func (w *worker) awaitReady(parent context.Context, timeout time.Duration, ready
 	ctx, cancel := context.WithTimeout(parent, timeout)
 	defer cancel()
 	defer context.AfterFunc(w.life, cancel)()
-	remark := time.AfterFunc(slowStart, func() {
+	remark := time.AfterFunc(w.patience(slowStart), func() {
 		w.log.Warn("worker is not ready yet", "port", w.port, "hint", silenceAdvice(listeners(w.proc.Pids()), w.port))
 	})
 	defer remark.Stop()

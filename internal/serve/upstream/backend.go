@@ -42,6 +42,15 @@ type Backend struct {
 
 // Add starts sending requests to the worker at addr, whose processes pids lists.
 func (p *Pool) Add(index int, addr string, pids func() []int) *Backend {
+	return p.add(index, addr, pids, p.dispatcher.Add)
+}
+
+// AddBackground is Add for a worker that gets only jobs.
+func (p *Pool) AddBackground(index int, addr string, pids func() []int) *Backend {
+	return p.add(index, addr, pids, p.dispatcher.AddBackground)
+}
+
+func (p *Pool) add(index int, addr string, pids func() []int, addTarget func(int, dispatch.Probe, any) *dispatch.Target) *Backend {
 	b := &Backend{pool: p, index: index, meter: child.NewMeter(pids), addr: addr, open: map[uint64]time.Time{}, drained: make(chan struct{})}
 	b.jobs = map[uint64]context.CancelCauseFunc{}
 	_, b.port, _ = net.SplitHostPort(addr)
@@ -49,7 +58,7 @@ func (p *Pool) Add(index int, addr string, pids func() []int) *Backend {
 		b.conns[kind].addr, b.conns[kind].peer = addr, standin.Kind(kind)
 	}
 	b.streams, b.cutStreams = context.WithCancel(context.Background())
-	b.target = p.dispatcher.Add(index, probe{b}, b)
+	b.target = addTarget(index, probe{b}, b)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.backends[b] = struct{}{}

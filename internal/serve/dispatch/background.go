@@ -1,0 +1,182 @@
+package dispatch
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	// lastingBacklog is how long a backlog must last to be worth starting workers for, and
+	// backgroundIdle how long they are kept once they have nothing to do.
+	lastingBacklog = 500 * time.Millisecond
+	backgroundIdle = time.Minute
+
+	// starvedPace is how many times as long a job takes in the background when readers
+	// want every CPU, and the kernel leaves it only jobShare.
+	starvedPace = 1 / jobShare
+	// timeoutMargin is how far inside its timeout a job must be expected to end even then.
+	timeoutMargin = 2
+
+	// quotaPeriod is the usual time over which the kernel holds a container to its quota.
+	quotaPeriod = 100 * time.Millisecond
+	// quotaUse is the part of a quota that jobs fill. The rest is for brim itself, and for
+	// readers who come late in a period.
+	quotaUse = 0.9
+)
+
+// background is the workers that run at low priority, and get only jobs.
+//
+// Nothing can interrupt an event loop, so a reader waits for the rest of any job in its
+// worker. The kernel can interrupt a process.
+//
+//  1. They are wanted while jobs that hold a worker for long have a backlog beside readers.
+//  2. Each takes the place of one of the readers' workers for such jobs. So if there is
+//     memory for only a few, the jobs still have as many workers as before.
+//  3. Their jobs start whatever readers are doing, and the kernel gives them their share.
+//  4. A quota on a larger host stops the whole container when it is spent, whatever the
+//     priorities. There, jobs start only as fast as readers leave CPU time, or when due.
+//  5. A worker's delays are mostly the kernel's doing, and are not held against its jobs.
+type background struct {
+	all []*Target
+
+	quota bool
+	spent pace // what all workers have been given to do, against the quota
+
+	jobTimeout time.Duration // zero for none
+
+	wanted      int
+	wantedUntil time.Duration
+}
+
+// AddBackground is Add for a worker that runs at low priority. It gets no requests but jobs.
+func (d *Dispatcher) AddBackground(index int, probe Probe, value any) *Target {
+	return d.add(&Target{Value: value, index: index, probe: probe, background: true})
+}
+
+// BackgroundWanted returns how many workers for AddBackground would be of use. It is meant
+// to be asked about once a second.
+func (d *Dispatcher) BackgroundWanted() int {
+	defer d.unlock()
+	return d.scheduler.backgroundWanted(d.lock())
+}
+
+// backgroundWanted doubles while the need lasts, since each worker costs a start.
+func (s *scheduler) backgroundWanted(now time.Duration) (wanted int) {
+	b := &s.background
+	crowds := func(l *Lane) bool { return l.holdsLong() && l.backlogLasts(now) && b.suits(l, now) }
+	if now < s.jobs.readersUntil && slices.ContainsFunc(s.jobs.lanes, crowds) {
+		b.wanted, b.wantedUntil = 2*max(len(b.all), 1), now+backgroundIdle
+	}
+	if now < b.wantedUntil {
+		return b.wanted
+	}
+	for _, t := range b.all {
+		if t.jobs.inside.len > 0 || now-t.jobs.startedAt < backgroundIdle {
+			wanted++
+		}
+	}
+	return wanted
+}
+
+// holdsLong reports whether a reader would notice waiting for one of l's jobs.
+func (l *Lane) holdsLong() bool { return l.blocked > 0 || l.route.cost.measured() >= jobAllowance }
+
+func (l *Lane) backlogLasts(now time.Duration) bool {
+	return l.backlog && now-l.backlogSince >= lastingBacklog
+}
+
+// suits reports whether l's jobs belong in the background. A backlog of short ones does too,
+// or it would take the CPUs from the long ones. Someone is watching a job that streams.
+func (b *background) suits(l *Lane, now time.Duration) bool {
+	watched := l.blocked == 0 && (l.streams || !l.window.answered)
+	mayTimeOut := b.jobTimeout > 0 && max(l.cost(), l.blocked) > b.jobTimeout/(timeoutMargin*starvedPace)
+	return !watched && !mayTimeOut && (l.holdsLong() || l.backlogLasts(now))
+}
+
+// relieves returns how many of the readers' workers l's jobs leave alone. Jobs that block
+// always do, but others would rather share with readers than wait behind those.
+func (b *background) relieves(l *Lane, now time.Duration) (count int) {
+	if len(b.all) == 0 || !b.suits(l, now) {
+		return 0
+	}
+	for _, t := range b.all {
+		if l.blocked > 0 || !t.takenFrom(l, now) {
+			count++
+		}
+	}
+	return count
+}
+
+// takenFrom reports whether another lane's long job has the worker, though it is l's turn.
+func (t *Target) takenFrom(l *Lane, now time.Duration) bool {
+	f := t.jobs.inside.first()
+	if f == nil || f.request.Lane == l {
+		return false
+	}
+	return f.mayBlock && f.request.Lane.served > l.served || t.silence(now) >= stalledAfter
+}
+
+// backgroundFor returns the background workers on which l's jobs may start within the
+// time given, and whether it is readers who keep them from the rest.
+func (s *scheduler) backgroundFor(l *Lane, within, now time.Duration) (workers []*Target, needed bool) {
+	b := &s.background
+	if len(b.all) == 0 || !b.suits(l, now) {
+		return nil, false
+	}
+	// What is owed must last until the scheduler next looks.
+	if s.pacesToQuota(now) && !s.isDue(l, now) && b.spent.owedNow(now+within+reviewInterval) > 0 {
+		return nil, true
+	}
+	return b.all, false
+}
+
+// backgroundCapacity is capacityOf, but for no more jobs than a quota would let start.
+func (s *scheduler) backgroundCapacity(workers []*Target, l *Lane, now time.Duration) int {
+	count := s.capacityOf(workers, l, now)
+	if s.pacesToQuota(now) {
+		return min(count, 1+int(s.cpus*float64(lookahead)/float64(l.cost())))
+	}
+	return count
+}
+
+func (s *scheduler) pacesToQuota(now time.Duration) bool {
+	return s.background.quota && now < s.jobs.readersUntil
+}
+
+// chargeQuota counts a start, of a job or of a request, on any worker.
+func (s *scheduler) chargeQuota(f *Flight, now time.Duration) {
+	if b := &s.background; b.quota && len(b.all) > 0 {
+		b.spent.cpus, b.spent.until = quotaUse*s.cpus, math.MaxInt64
+		b.spent.charge(f.route.cost.measured(), now)
+	}
+}
+
+// reviewQuota forgets what was used in earlier periods, as the kernel does.
+func (s *scheduler) reviewQuota(now time.Duration) {
+	most := time.Duration(s.cpus * float64(quotaPeriod))
+	for t := range s.workers {
+		most += t.insideCost
+	}
+	spent := &s.background.spent
+	spent.owed, spent.owedAt = min(spent.owedNow(now), most), now
+}
+
+// ownPart returns how much of a silence the worker's own work accounts for.
+func (t *Target) ownPart(silence time.Duration) time.Duration {
+	if !t.background {
+		return silence
+	}
+	return min(silence, max(t.clock.latest()-t.knock.cpu, silence/starvedPace))
+}
+
+// workers yields the readers' workers, and then those in the background.
+func (s *scheduler) workers(yield func(*Target) bool) {
+	for _, row := range [...][]*Target{s.targets.all, s.background.all} {
+		for _, t := range row {
+			if !yield(t) {
+				return
+			}
+		}
+	}
+}
