@@ -106,15 +106,21 @@ type job struct {
 	reader   *bufio.Reader
 }
 
-// enqueue adds a job as the app would.
-func (s *site) enqueue() *job {
+// hub returns a client with the app's own access.
+func (s *site) hub() *queue.Client {
 	s.t.Helper()
 	told := s.settings()
 	hub, err := queue.NewClient(queue.Config{Hubs: strings.Split(told.Hub, ","), Token: told.Token})
 	s.check(err)
-	defer hub.Close()
+	s.t.Cleanup(func() { hub.Close() })
+	return hub
+}
+
+// enqueue adds a job as the app would.
+func (s *site) enqueue() *job {
+	s.t.Helper()
 	gate := filepath.Join(s.t.TempDir(), "gate")
-	added, err := hub.Enqueue(s.t.Context(), "holds", queue.NewJob{Payload: []byte(gate)})
+	added, err := s.hub().Enqueue(s.t.Context(), "holds", queue.NewJob{Payload: []byte(gate)})
 	s.check(err)
 	return &job{site: s, id: fmt.Sprint(added[0].ID), link: added[0].Link, gate: gate}
 }

@@ -12,9 +12,12 @@ const (
 	lastingBacklog = 500 * time.Millisecond
 	backgroundIdle = time.Minute
 
-	// starvedPace is how many times as long a job takes in the background when readers
-	// want every CPU, and the kernel leaves it only jobShare.
-	starvedPace = 1 / jobShare
+	// BackgroundNice is the niceness that background workers are taken to have. Linux gives it
+	// a weight of 70 against 1,024, so when readers want every CPU, a job there takes
+	// starvedPace times as long. With more weight they would slow readers, and with less, a
+	// job could keep a database's locks from readers for long.
+	BackgroundNice = 12
+	starvedPace    = 16
 	// timeoutMargin is how far inside its timeout a job must be expected to end even then.
 	timeoutMargin = 2
 
@@ -33,7 +36,7 @@ const (
 //  1. They are wanted while jobs that hold a worker for long have a backlog beside readers.
 //  2. Each takes the place of one of the readers' workers for such jobs. So if there is
 //     memory for only a few, the jobs still have as many workers as before.
-//  3. Their jobs start whatever readers are doing, and the kernel gives them their share.
+//  3. Their jobs start whatever readers are doing, and the kernel gives them a small share.
 //  4. A quota on a larger host stops the whole container when it is spent, whatever the
 //     priorities. There, jobs start only as fast as readers leave CPU time, or when due.
 //  5. A worker's delays are mostly the kernel's doing, and are not held against its jobs.

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// lowWeight is the kernel's weight for a niceness of 10, against that for 0.
-const lowWeight = 110.0 / 1024
+// lowWeight is the kernel's weight for BackgroundNice, against that for 0.
+const lowWeight = 70.0 / 1024
 
 // kernel imitates the division of a container's CPUs among workers of one thread each,
 // and a supervisor that starts and stops those in the background.

@@ -14,10 +14,9 @@ const (
 	// its cron, and none shares an index with another when the limits change.
 	firstBackground = 1000
 
-	// backgroundNice has a ninth of the usual weight, so a CPU that readers also want gives
-	// it the tenth that dispatch promises to jobs. starvedPace is how much slower that is.
-	backgroundNice = 10
-	starvedPace    = 10
+	// backgroundPatience is how many times as long they may take to start, since the CPUs
+	// are full whenever they are wanted.
+	backgroundPatience = 16
 
 	// shortMemoryPause keeps them from coming back as soon as their going has freed memory.
 	shortMemoryPause = time.Minute
@@ -109,7 +108,7 @@ func (s *Supervisor) isBackground(index int) bool {
 // patience is how long w has for something that takes other workers at most timeout.
 func (w *worker) patience(timeout time.Duration) time.Duration {
 	if w.background {
-		return starvedPace * timeout
+		return backgroundPatience * timeout
 	}
 	return timeout
 }

@@ -35,6 +35,8 @@ type Config struct {
 	StartTimeout, HangTimeout, DrainTimeout time.Duration
 	// JobDrainTimeout is the time that a worker which is being replaced has for its jobs.
 	JobDrainTimeout time.Duration
+	// BackgroundNice is the niceness of background workers.
+	BackgroundNice int
 	// Env is set for every worker, over the app's own environment.
 	Env map[string]string
 

@@ -113,6 +113,9 @@ func (s *Supervisor) spawn(r *release, index, total int) (*worker, error) {
 		return nil, fmt.Errorf("cannot find a loopback port for worker %d: %w", index, err)
 	}
 	w := &worker{launch: launch{index: index, port: port, background: background, heap: s.CurrentPlan().Heap(total), env: s.Env}, release: r, started: time.Now()}
+	if background {
+		w.nice = s.BackgroundNice
+	}
 	if !s.noPreloads.Load() {
 		if !hasWord(append([]string{r.env["NODE_OPTIONS"]}, s.Command...), permissionFlag) {
 			w.shield = newShield()
@@ -154,14 +157,11 @@ func (w *worker) run(out, errs io.Writer, expendable bool) (awaitEnd func(), err
 	}
 	defer stdin.Close()
 	stdout, stderr := &lineWriter{to: out, excerpt: &w.output}, &lineWriter{to: errs, excerpt: &w.output}
-	config := child.Config{
+	w.proc, err = child.Start(child.Config{
 		Args: append([]string{program}, w.command[1:]...), Env: w.environ(w.release.app), Dir: w.release.dir,
-		Stdin: stdin, Stdout: stdout, Stderr: stderr, Expendable: expendable,
-	}
-	if w.background {
-		config.Nice, config.Expendable = backgroundNice, true
-	}
-	if w.proc, err = child.Start(config); err != nil {
+		Stdin: stdin, Stdout: stdout, Stderr: stderr, Nice: w.nice, Expendable: expendable || w.background,
+	})
+	if err != nil {
 		keptOpen.Close()
 		return nil, err
 	}
