@@ -38,6 +38,9 @@ func (c *Client) Claim(ctx context.Context, queue string, req ClaimRequest) (Cla
 	call := idempotent(key)
 	call.Wait = req.Wait
 	var out Claimed
+	if req.Wait == 0 && len(req.Results) > 0 { // There is a backlog, so the claim is likely to be filled.
+		out.Jobs = make([]Job, 0, max(in.Max, 0))
+	}
 	traced, stopRenewing := c.renewDuringReply(ctx, queue, key, cmp.Or(req.Lease, wire.DefaultLease))
 	err := c.call(traced, http.MethodPost, queue, "/claim", call, in, &out)
 	stopRenewing()

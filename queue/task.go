@@ -85,11 +85,11 @@ func Postpone(d time.Duration) error {
 
 // attempt runs the handler and returns the job's result. It waits for the output
 // to be durable whatever the outcome, so that a failed attempt's can be read too.
-// The handler's timeout does not cut that wait short: ctx ends only when the
-// lease is lost, or in the last stage of a shutdown.
-func (l *loop) attempt(ctx context.Context, t *Task) Result {
-	t.output = l.Client.Output(ctx, t.Job)
-	err := l.handle(ctx, t)
+// Both contexts end when the lease is lost. A drain's timeout ends only handling,
+// and writing goes on until the last stage of a shutdown.
+func (l *loop) attempt(handling, writing context.Context, t *Task) Result {
+	t.output = l.Client.Output(writing, t.Job)
+	err := l.handle(handling, t)
 	rest, outputErr := t.output.End()
 
 	result := Result{Outcome: Retry, Value: t.Report, Output: rest}
@@ -100,7 +100,7 @@ func (l *loop) attempt(ctx context.Context, t *Task) Result {
 	switch tooBig := t.checkSizes(); {
 	case tooBig != nil:
 		result.Outcome, result.Value, err = Fail, nil, tooBig
-	case errors.Is(outputErr, ErrUnavailable), outputErr != nil && ctx.Err() != nil:
+	case errors.Is(outputErr, ErrUnavailable), outputErr != nil && writing.Err() != nil:
 		// The job is not to blame, so it loses no attempt.
 		result.Outcome, err = Release, nil
 	case outputErr != nil:
@@ -124,12 +124,8 @@ func (t *Task) checkSizes() error {
 	return wire.CheckText("the task's KeepAs", t.KeepAs, wire.MaxKey)
 }
 
-// handle calls the handler under the Timeout and the drain, and turns a panic
-// into an error.
+// handle calls the handler under the Timeout, and turns a panic into an error.
 func (l *loop) handle(ctx context.Context, t *Task) (err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(l.working, func() { cancel(errInterrupted) })()
 	if l.Timeout > 0 {
 		var stop context.CancelFunc
 		ctx, stop = context.WithTimeout(ctx, l.Timeout)

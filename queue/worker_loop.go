@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -180,13 +181,18 @@ func (l *loop) advance() bool {
 // start runs a task on a goroutine, in a slot that the caller has acquired.
 func (l *loop) start(t *Task) {
 	l.running++
-	ctx, cancel := context.WithCancelCause(l.alive)
-	t.cancel = cancel
+	handling, endHandling := context.WithCancelCause(l.working)
+	writing, endWriting := context.WithCancelCause(l.alive)
+	t.cancel = func(cause error) {
+		endWriting(cause)
+		endHandling(cause)
+	}
 	l.goroutines.Go(func() {
+		growStack()
 		began := time.Now()
-		result := l.attempt(ctx, t)
+		result := l.attempt(handling, writing, t)
 		took := time.Since(began)
-		cancel(nil)
+		t.cancel(nil)
 		l.events <- func() {
 			l.running--
 			l.intake.Release()
@@ -194,6 +200,15 @@ func (l *loop) start(t *Task) {
 			l.end(t, result)
 		}
 	})
+}
+
+// growStack gives a new goroutine the stack that a handler's request will need. Growing it
+// later, a step at a time and with every frame to adjust, costs a short job more.
+//
+//go:noinline
+func growStack() {
+	var room [5 << 10]byte
+	runtime.KeepAlive(&room)
 }
 
 // end queues a task's result, unless its lease is lost.

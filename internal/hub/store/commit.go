@@ -82,6 +82,7 @@ type recollection struct {
 	// share the database another may have changed them; see optimistic.go.
 	streams     map[string]*streamRow
 	streamBytes int64 // about what those take
+	running     runningJobs
 	// clock is the time as it was at clockRead.
 	clock     moment
 	clockRead time.Time

@@ -116,9 +116,15 @@ func (r *jobRow) write(tx *tx, queue string) {
 		tx.write(removeJob, jobRef(queue, r.id))
 		return
 	}
-	shape, values := moveJob, []any{jobRef(queue, r.id), r.state, r.due, r.leases, r.attempt, r.recordedLease, r.startedAt, r.finishedAt, r.worker}
-	if r.change >= jobChanged {
+	shape := moveJob
+	if r.change&jobCreated != 0 {
+		shape = insertJob
+	} else if r.change >= jobChanged {
 		shape = updateJob[r.change&(jobValued|jobReplaced)]
+	}
+	values := append(make([]any, 0, shape.Width()),
+		jobRef(queue, r.id), r.state, r.due, r.leases, r.attempt, r.recordedLease, r.startedAt, r.finishedAt, r.worker)
+	if r.change >= jobChanged {
 		values = append(values, r.priority, r.failures, r.losses, r.holdsKey, r.keptAs, r.keptBytes, r.cause, r.causeSum)
 	}
 	if r.change&(jobValued|jobCreated) != 0 {
@@ -128,7 +134,7 @@ func (r *jobRow) write(tx *tx, queue string) {
 		values = append(values, r.payload, r.payloadSum)
 	}
 	if r.change&jobCreated != 0 {
-		shape, values = insertJob, append(values, queue, r.id, r.enqueuedAt, r.maxAttempts, r.keep, r.key, keyHash(queue, r.key), r.trace, r.tenant, r.waitsFor, r.skipped)
+		values = append(values, queue, r.id, r.enqueuedAt, r.maxAttempts, r.keep, r.key, keyHash(queue, r.key), r.trace, r.tenant, r.waitsFor, r.skipped)
 	}
 	tx.write(shape, values...)
 }

@@ -133,9 +133,9 @@ func (op *claimOp) apply(tx *tx) (err error) {
 		}
 	}
 
-	op.result, op.leased, held = wire.Claimed{Empty: q.pending() == 0}, nil, held[:0]
-	for _, r := range rows {
-		op.leased, held = append(op.leased, new(*r)), append(held, wire.Held{ID: r.id, Lease: r.lease()})
+	op.result, op.leased, held = wire.Claimed{Empty: q.pending() == 0}, make([]*jobRow, len(rows)), make([]wire.Held, len(rows))
+	for i, r := range rows {
+		op.leased[i], held[i] = new(*r), wire.Held{ID: r.id, Lease: r.lease()}
 	}
 	if len(held) > 0 && !op.repeat {
 		op.remember(tx, held, rememberClaim)

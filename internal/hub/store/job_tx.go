@@ -89,8 +89,8 @@ func (j *jobTx) loads() []sqldb.Query {
 		scan := queue.Row
 		queue.Row = func() { scan(); q.queueRow = q.stored }
 		queries = append(queries, queue)
-		if len(q.ids) > 0 {
-			queries = append(queries, selectByID(q.name, q.ids, q.adopt))
+		if unread := q.recall(q.ids); len(unread) > 0 {
+			queries = append(queries, selectByID(q.name, unread, q.adopt))
 		}
 		if len(q.keys) > 0 {
 			queries = append(queries, q.selectByKey(q.keys))
@@ -296,7 +296,9 @@ func (j *jobTx) flush(tx *tx) {
 		q.balance()
 		q.writeTenants()
 		for _, r := range q.changed {
-			r.write(tx, q.name)
+			if r.write(tx, q.name); !tx.store.engine.Shared() {
+				tx.memory.running.note(q.name, r, tx.store.maxRemembered/runningShare)
+			}
 		}
 		if q.retireIfUnused && q.unused() {
 			q.retire(retired)

@@ -29,6 +29,8 @@ type Exchange struct {
 	Request *http.Request
 	// Layout is the order and spelling of the request's fields, if it has any.
 	Layout http1.Layout
+	// Fields, unless nil, appends further lines to the head, of fields that brim does not read.
+	Fields func(head []byte) []byte
 	// Body is the part of the body that is at hand, and MoreBody the rest, or nil.
 	// MoreBody is read on another goroutine, until Close returns.
 	Body     []byte

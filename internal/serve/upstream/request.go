@@ -40,6 +40,9 @@ func (x *Exchange) appendHead(b []byte) []byte {
 	b = x.Layout.Append(b, r.Header, func(key string) bool {
 		return key == "Expect" && httpguts.HeaderValuesContainsToken(r.Header[key], "100-continue") || isHopByHop(key)
 	})
+	if x.Fields != nil {
+		b = x.Fields(b)
+	}
 	return append(x.appendConnectionFields(x.appendCallerFields(b)), "\r\n"...)
 }
 

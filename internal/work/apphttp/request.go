@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/brim/brim/internal/serve/dispatch"
+	"github.com/brim/brim/internal/serve/http1"
 	"github.com/brim/brim/internal/serve/upstream"
 	"github.com/brim/brim/queue"
 )
@@ -23,10 +24,15 @@ const withHead = 32 << 10
 
 var loopback = netip.MustParseAddr("127.0.0.1")
 
+// commonHeader is shared by all requests, and so is never changed. They cross no network,
+// and an app that insists on HTTPS would otherwise redirect them.
+var commonHeader = http.Header{"X-Forwarded-Proto": {"https"}}
+
 // exchange returns the request that runs a job.
 func (h *handler) exchange(job *queue.Job) *upstream.Exchange {
 	x := &upstream.Exchange{
-		Request: &http.Request{Method: http.MethodPost, RequestURI: h.Path, Host: h.host, Header: h.header(job), ContentLength: int64(len(job.Payload))},
+		Request: &http.Request{Method: http.MethodPost, RequestURI: h.Path, Host: h.host, Header: commonHeader, ContentLength: int64(len(job.Payload))},
+		Fields:  func(head []byte) []byte { return h.appendFields(head, job) },
 		Body:    job.Payload,
 		From:    loopback,
 		Claim:   dispatch.Request{Lane: h.lane, Size: len(job.Payload)},
@@ -37,33 +43,32 @@ func (h *handler) exchange(job *queue.Job) *upstream.Exchange {
 	return x
 }
 
-func (h *handler) header(job *queue.Job) http.Header {
-	header := http.Header{
-		"User-Agent":      {"brim"},
-		"Accept":          {"*/*"},
-		"Accept-Encoding": {"identity"},
-		// The request crosses no network, and an app that insists on HTTPS would redirect it.
-		"X-Forwarded-Proto": {"https"},
-		"Content-Length":    {strconv.Itoa(len(job.Payload))},
-
-		"Brim-Job-Queue": {h.Queue},
-		"Brim-Job-Id":    {strconv.FormatInt(job.ID, 10)},
-		// The attempt counts every run, so 1 proves that none came before. Only failures count towards the most.
-		"Brim-Job-Attempt":      {strconv.Itoa(job.Attempt)},
-		"Brim-Job-Failures":     {strconv.Itoa(job.Failures)},
-		"Brim-Job-Max-Attempts": {strconv.Itoa(job.MaxAttempts)},
-		"Brim-Job-Enqueued-At":  {job.EnqueuedAt.UTC().Format(time.RFC3339Nano)},
-	}
-	setUnlessEmpty := func(name, value string) {
+// appendFields describes the job in a request's head.
+func (h *handler) appendFields(head []byte, job *queue.Job) []byte {
+	add := func(name, value string) {
 		if value != "" && httpguts.ValidHeaderFieldValue(value) {
-			header[name] = []string{value}
+			head = http1.AppendField(head, name, value)
 		}
 	}
-	setUnlessEmpty("Content-Type", contentType(job.Payload))
-	setUnlessEmpty("Brim-Job-Key", url.PathEscape(job.Key))
-	setUnlessEmpty("Brim-Job-Tenant", url.PathEscape(job.Tenant))
-	setUnlessEmpty("Traceparent", job.Trace)
-	return header
+	add("User-Agent", "brim")
+	add("Accept", "*/*")
+	add("Accept-Encoding", "identity")
+	add("Content-Type", contentType(job.Payload))
+	if len(job.Payload) == 0 { // Package upstream adds only a length above zero.
+		add("Content-Length", "0")
+	}
+	add("Traceparent", job.Trace)
+
+	add("Brim-Job-Queue", h.Queue)
+	add("Brim-Job-Id", strconv.FormatInt(job.ID, 10))
+	// The attempt counts every run, so 1 proves that none came before. Only failures count towards the most.
+	add("Brim-Job-Attempt", strconv.Itoa(job.Attempt))
+	add("Brim-Job-Failures", strconv.Itoa(job.Failures))
+	add("Brim-Job-Max-Attempts", strconv.Itoa(job.MaxAttempts))
+	add("Brim-Job-Enqueued-At", job.EnqueuedAt.UTC().Format(time.RFC3339Nano))
+	add("Brim-Job-Key", url.PathEscape(job.Key))
+	add("Brim-Job-Tenant", url.PathEscape(job.Tenant))
+	return head
 }
 
 // contentType returns the type under which stock body parsers accept a payload. Those of

@@ -85,10 +85,9 @@ func columnsOf(writes Writes) (arrays []any) {
 }
 
 func column[T any](w rows, index int) []T {
-	perRow := len(w.shape.columns)
-	values := make([]T, len(w.values)/perRow)
-	for i := range values {
-		values[i] = w.values[i*perRow+index].(T)
+	values := make([]T, len(w.values))
+	for i, row := range w.values {
+		values[i] = row[index].(T)
 	}
 	return values
 }

@@ -72,6 +72,9 @@ func newShape(verb verb, table string, keys int, columns []string) *Shape {
 	return s
 }
 
+// Width returns how many columns the shape has.
+func (s *Shape) Width() int { return len(s.columns) }
+
 // joinColumns joins, with sep, what format gives for the columns from to end-1.
 func (s *Shape) joinColumns(from, end int, sep string, format func(i int, column string) string) string {
 	var parts []string
@@ -93,14 +96,14 @@ func (s *Shape) onConflict() string {
 // Writes collects the rows of one commit. The zero value is empty.
 type Writes []rows
 
-// rows holds the values of one shape's rows, one row after another.
+// rows holds the values of each of one shape's rows.
 type rows struct {
 	shape  *Shape
-	values []any
+	values [][]any
 }
 
-// Add adds a row, with a value for each of the shape's columns. A commit may
-// write each row only once, because PostgreSQL makes all its writes in one
+// Add adds a row, with a value for each of the shape's columns, and keeps values. A commit
+// may write each row only once, because PostgreSQL makes all its writes in one
 // statement, and a statement cannot change a row twice.
 func (w *Writes) Add(shape *Shape, values ...any) {
 	if len(values) != len(shape.columns) {
@@ -109,11 +112,11 @@ func (w *Writes) Add(shape *Shape, values ...any) {
 	values = notNull(values)
 	for i := range *w {
 		if same := &(*w)[i]; same.shape == shape {
-			same.values = append(same.values, values...)
+			same.values = append(same.values, values)
 			return
 		}
 	}
-	*w = append(*w, rows{shape, slices.Clone(values)})
+	*w = append(*w, rows{shape, [][]any{values}})
 }
 
 // sort puts the writes in the order of their verbs. It breaks ties too, so that
@@ -154,13 +157,15 @@ func (w Writes) splitInserts(limit int) (first Writes, later []Writes) {
 	return w, later
 }
 
-// leading returns the values of whole rows, up to the one that reaches limit bytes.
-func (w rows) leading(limit int) []any {
-	for i, value := range w.values {
-		if data, ok := value.([]byte); ok {
-			limit -= len(data)
+// leading returns the rows up to the one that reaches limit bytes.
+func (w rows) leading(limit int) [][]any {
+	for i, row := range w.values {
+		for _, value := range row {
+			if data, ok := value.([]byte); ok {
+				limit -= len(data)
+			}
 		}
-		if limit <= 0 && (i+1)%len(w.shape.columns) == 0 {
+		if limit <= 0 {
 			return w.values[:i+1]
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -206,8 +205,10 @@ func (e *sqliteEngine) write(w rows) error {
 			e.shapes[w.shape] = statement
 		}
 		args := make([]driver.NamedValue, len(w.shape.columns))
-		for row := range slices.Chunk(w.values, len(args)) {
-			for i, value := range row {
+		first := firstParameter(w.shape)
+		for _, row := range w.values {
+			for i := range args {
+				value := row[(first+i)%len(row)]
 				args[i] = driver.NamedValue{Ordinal: i + 1, Value: value}
 				if data, ok := value.([]byte); ok {
 					e.pagesGuessed += len(data) / pageSize
@@ -229,9 +230,19 @@ func (t *sqliteTx) Rollback(context.Context) {
 	t.engine.writing.Unlock()
 }
 
-// sqliteStatement returns the statement that writes one row of a shape.
+// firstParameter returns the column that a shape's statement takes first. The others
+// follow in their order, going round, since an update names its keys last.
+func firstParameter(s *Shape) int {
+	if s.verb == verbUpdate {
+		return s.keys
+	}
+	return 0
+}
+
+// sqliteStatement returns the statement that writes one row of a shape. Its parameters
+// have no numbers, because the driver would look each one up for each row.
 func sqliteStatement(s *Shape) string {
-	equals := func(i int, column string) string { return fmt.Sprintf("%s = ?%d", column, i+1) }
+	equals := func(_ int, column string) string { return column + " = ?" }
 	where := " WHERE " + s.joinColumns(0, s.keys, " AND ", equals)
 	switch s.verb {
 	case verbRemove:
