@@ -22,8 +22,9 @@ type Gate interface {
 // intake is what paces a worker's loop: admission's limiter, or a Gate. The exported
 // methods are the limiter's.
 type intake interface {
-	// claimSize returns how many jobs to ask the hub for.
-	claimSize(sizer *claimsize.Sizer, pooled int, backlog bool) int
+	// claimSize returns how many jobs to ask the hub for, beyond those that are coming:
+	// pooled, or asked for already.
+	claimSize(sizer *claimsize.Sizer, coming int, backlog bool) int
 	// admit returns how many of the pooled jobs start now. Each is followed by a Release.
 	admit(pooled int) int
 
@@ -35,8 +36,8 @@ type intake interface {
 
 type limited struct{ *admission.Limiter }
 
-func (l limited) claimSize(sizer *claimsize.Sizer, pooled int, _ bool) int {
-	return sizer.Size(l.Stats().Free, pooled)
+func (l limited) claimSize(sizer *claimsize.Sizer, coming int, _ bool) int {
+	return sizer.Size(l.Stats().Free, coming)
 }
 
 func (l limited) admit(pooled int) (count int) {
@@ -49,8 +50,8 @@ func (l limited) admit(pooled int) (count int) {
 // gated has no slots and no limit, so the loop keeps no pool and makes no probes.
 type gated struct{ Gate }
 
-func (g gated) claimSize(_ *claimsize.Sizer, _ int, backlog bool) int {
-	return min(g.Room(backlog), claimsize.MaxJobs)
+func (g gated) claimSize(_ *claimsize.Sizer, coming int, backlog bool) int {
+	return min(max(g.Room(backlog)-coming, 0), claimsize.MaxJobs)
 }
 
 func (g gated) admit(pooled int) int {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -33,8 +32,8 @@ var errInterrupted = errors.New("the worker is shutting down")
 //     is lost, and every lease in held is renewed.
 //  2. A task moves from pool to a handler to unreported to a request, and skips
 //     the handler if it is given back.
-//  3. At most one claim and one report are in flight. Results that come in
-//     meanwhile make the next batch.
+//  3. One claim is in flight, or two if both are of the largest size. Results travel
+//     with a claim or else in one report, and those that come in meanwhile make the next batch.
 //  4. run returns only when every goroutine that it started has.
 type loop struct {
 	*Worker
@@ -60,14 +59,16 @@ type loop struct {
 	running    int
 	unreported []*Task // ended, with results that are in no request yet
 
-	claimInFlight, reportInFlight, probeInFlight bool
-	linger                                       <-chan time.Time // until it fires, requests wait for the running jobs
-	probeDue                                     bool             // whether checkEvery has passed since the last probe
-	backlog                                      bool             // whether the hub has jobs ready, as far as is known
-	reached                                      bool             // whether a request has ever succeeded
-	outage                                       bool             // whether a failure has been logged since the last success
-	counts                                       WorkerStats
-	err                                          error // what Run will return
+	asked         int // jobs, by the claims in flight
+	reporting     int // how many requests in flight carry results
+	probeInFlight bool
+	linger        <-chan time.Time // until it fires, requests wait for the running jobs
+	probeDue      bool             // whether checkEvery has passed since the last probe
+	backlog       bool             // whether the hub has jobs ready, as far as is known
+	reached       bool             // whether a request has ever succeeded
+	outage        bool             // whether a failure has been logged since the last success
+	counts        WorkerStats
+	err           error // what Run will return
 }
 
 func newLoop(w *Worker, intake intake, log *slog.Logger) *loop {
@@ -165,7 +166,8 @@ func (l *loop) advance() bool {
 	if stopping {
 		l.report()
 	} else if l.linger == nil || l.running == 0 {
-		l.claim()
+		for l.claim() {
+		}
 		l.report()
 		l.probe()
 	}
@@ -175,7 +177,7 @@ func (l *loop) advance() bool {
 	l.statsMu.Lock()
 	l.stats = l.counts
 	l.statsMu.Unlock()
-	return !stopping || l.running > 0 || l.claimInFlight || l.reportInFlight
+	return !stopping || l.running > 0 || l.asked > 0 || l.reporting > 0
 }
 
 // start runs a task on a goroutine, in a slot that the caller has acquired.
@@ -188,7 +190,6 @@ func (l *loop) start(t *Task) {
 		endHandling(cause)
 	}
 	l.goroutines.Go(func() {
-		growStack()
 		began := time.Now()
 		result := l.attempt(handling, writing, t)
 		took := time.Since(began)
@@ -200,15 +201,6 @@ func (l *loop) start(t *Task) {
 			l.end(t, result)
 		}
 	})
-}
-
-// growStack gives a new goroutine the stack that a handler's request will need. Growing it
-// later, a step at a time and with every frame to adjust, costs a short job more.
-//
-//go:noinline
-func growStack() {
-	var room [5 << 10]byte
-	runtime.KeepAlive(&room)
 }
 
 // end queues a task's result, unless its lease is lost.

@@ -13,6 +13,9 @@ import (
 const (
 	// claimWait is how long the hub holds a claim while the queue is dry.
 	claimWait = 25 * time.Second
+	// fullClaims is how many claims of the largest size may be in flight. With two, the
+	// hub commits one while the other is on its way there or back.
+	fullClaims = 2
 	// retryPause follows a request that failed after the client's own retries.
 	retryPause = 500 * time.Millisecond
 )
@@ -65,38 +68,39 @@ func (l *loop) failed(err error) {
 	}
 }
 
-// claim asks for as many jobs as there is room for. With a backlog the hub
-// answers at once, so the claim also carries the results, which saves a commit.
-// Without one it is a long poll, which would delay the answer to them.
-func (l *loop) claim() {
+// claim asks for as many jobs as there is room for, and reports whether it did. With a
+// backlog the hub answers at once, so the claim also carries the results, which saves a
+// commit. Without one it is a long poll, which would delay the answer to them.
+func (l *loop) claim() bool {
 	// While the hub is slow to take results, more jobs would only add to them.
-	resultsPilingUp := l.reportInFlight && len(l.unreported) > claimsize.MaxJobs
-	if l.claimInFlight || resultsPilingUp {
-		return
+	resultsPilingUp := l.reporting > 0 && len(l.unreported) > fullClaims*claimsize.MaxJobs
+	mayOverlap := l.backlog && l.asked >= claimsize.MaxJobs && l.asked < fullClaims*claimsize.MaxJobs
+	if resultsPilingUp || l.asked > 0 && !mayOverlap {
+		return false
 	}
 	req := ClaimRequest{
-		Max:   l.intake.claimSize(&l.sizer, len(l.pool), l.backlog),
+		Max:   l.intake.claimSize(&l.sizer, len(l.pool)+l.asked, l.backlog),
 		Lease: l.lease, Worker: l.name, UntilEmpty: l.UntilEmpty,
 	}
-	if req.Max == 0 {
-		return
+	if req.Max == 0 || l.asked > 0 && req.Max < claimsize.MaxJobs {
+		return false
 	}
 	var carried []*Task
 	if !l.backlog {
 		req.Wait = claimWait
-	} else if !l.reportInFlight {
+	} else if l.reporting < fullClaims {
 		carried, req.Results = l.takeResults()
 	}
 
-	l.claimInFlight = true
+	l.asked += req.Max
 	began := time.Now()
 	var got Claimed
 	l.request(l.claiming, func() (err error) {
 		got, err = l.Client.Claim(l.claiming, l.Queue, req)
 		return err
 	}, func(err error) {
-		l.claimInFlight = false
-		if carried != nil {
+		l.asked -= req.Max
+		if len(carried) > 0 {
 			l.reported(carried, got.Refused, err)
 		}
 		if err != nil {
@@ -117,6 +121,7 @@ func (l *loop) claim() {
 			l.stop()
 		}
 	})
+	return true
 }
 
 // accept puts newly claimed jobs in the pool.
@@ -139,7 +144,7 @@ func (l *loop) accept(jobs []Job) {
 
 // report sends the results that no claim took.
 func (l *loop) report() {
-	if l.reportInFlight || len(l.unreported) == 0 || l.alive.Err() != nil {
+	if l.reporting > 0 || len(l.unreported) == 0 || l.alive.Err() != nil {
 		return
 	}
 	tasks, results := l.takeResults()
@@ -153,7 +158,9 @@ func (l *loop) report() {
 // takeResults hands over the unreported results, for the caller to send.
 func (l *loop) takeResults() ([]*Task, []Result) {
 	tasks := l.unreported
-	l.unreported, l.reportInFlight = nil, len(tasks) > 0
+	if l.unreported = nil; len(tasks) > 0 {
+		l.reporting++
+	}
 	results := make([]Result, len(tasks))
 	for i, t := range tasks {
 		results[i] = t.result
@@ -164,7 +171,7 @@ func (l *loop) takeResults() ([]*Task, []Result) {
 // reported counts the results that the hub has answered. After an error it keeps
 // them for the next request, since a result is safe to send twice.
 func (l *loop) reported(tasks []*Task, refused []Refusal, err error) {
-	l.reportInFlight = false
+	l.reporting--
 	if err != nil {
 		l.unreported = append(tasks, l.unreported...)
 		return
@@ -228,7 +235,7 @@ var errRenewalLate = errors.New("it did not renew the leases within their length
 // probe asks whether jobs are ready while every slot is taken, since no claim is
 // then made that would tell. Without it the limit could not rise beside long jobs.
 func (l *loop) probe() {
-	if !l.probeDue || l.probeInFlight || l.claimInFlight || l.backlog {
+	if !l.probeDue || l.probeInFlight || l.asked > 0 || l.backlog {
 		return
 	}
 	l.probeDue = false

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -23,7 +24,7 @@ type sqliteEngine struct {
 
 	writing sync.Mutex // held from begin to the end of the transaction
 	writer  *sqliteDB
-	shapes  map[*Shape]driver.Stmt
+	shapes  map[sqliteWrite]driver.Stmt
 
 	// These are guarded by writing too.
 	started      bool    // it has opened, and has not been closed
@@ -188,6 +189,16 @@ func (t *sqliteTx) Commit(_ context.Context, writes Writes) error {
 	return err
 }
 
+// insertRun is how many rows one statement inserts, while that many are left. They share
+// its cursors, which cost more to open than a row does to add.
+const insertRun = 16
+
+// A sqliteWrite names the statement that writes so many rows of a shape.
+type sqliteWrite struct {
+	shape *Shape
+	rows  int
+}
+
 // write goes straight to the driver, since database/sql would add half as much
 // again to the cost of each row.
 func (e *sqliteEngine) write(w rows) error {
@@ -197,30 +208,48 @@ func (e *sqliteEngine) write(w rows) error {
 	}
 	defer conn.Close()
 	return conn.Raw(func(raw any) error {
-		statement := e.shapes[w.shape]
-		if statement == nil {
-			if statement, err = raw.(driver.Conn).Prepare(sqliteStatement(w.shape)); err != nil {
-				return err
+		var args []driver.NamedValue
+		for left := w.values; len(left) > 0; {
+			next := sqliteWrite{w.shape, 1}
+			if w.shape.verb == verbInsert && len(left) >= insertRun {
+				next.rows = insertRun
 			}
-			e.shapes[w.shape] = statement
-		}
-		args := make([]driver.NamedValue, len(w.shape.columns))
-		first := firstParameter(w.shape)
-		for _, row := range w.values {
-			for i := range args {
-				value := row[(first+i)%len(row)]
-				args[i] = driver.NamedValue{Ordinal: i + 1, Value: value}
-				if data, ok := value.([]byte); ok {
-					e.pagesGuessed += len(data) / pageSize
+			statement := e.shapes[next]
+			if statement == nil {
+				if statement, err = raw.(driver.Conn).Prepare(next.statement()); err != nil {
+					return err
 				}
+				e.shapes[next] = statement
 			}
-			e.pagesGuessed++
+			args = slices.Grow(args[:0], next.rows*w.shape.Width())
+			for _, row := range left[:next.rows] {
+				args = e.appendArgs(args, w.shape, row)
+			}
 			if _, err := statement.(driver.StmtExecContext).ExecContext(context.Background(), args); err != nil {
 				return err
 			}
+			left = left[next.rows:]
 		}
 		return nil
 	})
+}
+
+// appendArgs appends a row's values in the order that its statement takes them.
+func (e *sqliteEngine) appendArgs(args []driver.NamedValue, s *Shape, row []any) []driver.NamedValue {
+	first := 0
+	if s.verb == verbUpdate { // It names its keys last.
+		first = s.keys
+	}
+	for _, part := range [][]any{row[first:], row[:first]} {
+		for _, value := range part {
+			args = append(args, driver.NamedValue{Ordinal: len(args) + 1, Value: value})
+			if data, ok := value.([]byte); ok {
+				e.pagesGuessed += len(data) / pageSize
+			}
+		}
+	}
+	e.pagesGuessed++
+	return args
 }
 
 func (t *sqliteTx) Rollback(context.Context) {
@@ -230,26 +259,20 @@ func (t *sqliteTx) Rollback(context.Context) {
 	t.engine.writing.Unlock()
 }
 
-// firstParameter returns the column that a shape's statement takes first. The others
-// follow in their order, going round, since an update names its keys last.
-func firstParameter(s *Shape) int {
-	if s.verb == verbUpdate {
-		return s.keys
-	}
-	return 0
-}
-
-// sqliteStatement returns the statement that writes one row of a shape. Its parameters
-// have no numbers, because the driver would look each one up for each row.
-func sqliteStatement(s *Shape) string {
+// statement has parameters without numbers, because the driver would look each number up.
+// A failure rolls back the whole transaction, so OR FAIL spares SQLite a journal with
+// which to undo the statement alone.
+func (w sqliteWrite) statement() string {
+	s := w.shape
 	equals := func(_ int, column string) string { return column + " = ?" }
 	where := " WHERE " + s.joinColumns(0, s.keys, " AND ", equals)
 	switch s.verb {
 	case verbRemove:
 		return "DELETE FROM " + s.table + where
 	case verbUpdate:
-		return "UPDATE " + s.table + " SET " + s.joinColumns(s.keys, len(s.columns), ", ", equals) + where
+		return "UPDATE OR FAIL " + s.table + " SET " + s.joinColumns(s.keys, s.Width(), ", ", equals) + where
 	}
-	return "INSERT INTO " + s.table + " (" + strings.Join(s.columns, ", ") + ") VALUES (?" +
-		strings.Repeat(", ?", len(s.columns)-1) + ")" + s.onConflict()
+	row := "(?" + strings.Repeat(", ?", s.Width()-1) + ")"
+	return "INSERT OR FAIL INTO " + s.table + " (" + strings.Join(s.columns, ", ") + ") VALUES " +
+		row + strings.Repeat(", "+row, w.rows-1) + s.onConflict()
 }

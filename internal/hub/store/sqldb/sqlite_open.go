@@ -28,7 +28,7 @@ func openSQLite(ctx context.Context, dir string, options Options) (_ *sqliteEngi
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	e := &sqliteEngine{dir: dir, shapes: map[*Shape]driver.Stmt{}}
+	e := &sqliteEngine{dir: dir, shapes: map[sqliteWrite]driver.Stmt{}}
 	if e.lock, err = lockDir(dir); err != nil {
 		return nil, err
 	}
