@@ -29,6 +29,7 @@ func testQueue(t *testing.T, config Config, test func(q queueTest)) {
 		test(q)
 		q.checkLanes()
 		q.checkTenants()
+		q.checkRemembered()
 		wantWhole(t, s)
 	})
 }
