@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -14,6 +15,9 @@ import (
 // maxFields bounds the fields of one head. It is far above real use, and below
 // what would make a Layout slow.
 const maxFields = 1000
+
+// usualFields is how many fields can be put in order without an allocation.
+const usualFields = 32
 
 var (
 	errTooLarge = errors.New("the header is too large")
@@ -31,8 +35,8 @@ type placedField struct {
 }
 
 // Append appends the fields of h, but for the keys that skip names. Those that are
-// in the layout keep their place and spelling, and the rest follow. The values
-// must be valid.
+// in the layout keep their place and spelling, and the rest follow by name. The
+// values must be valid.
 func (l Layout) Append(b []byte, h http.Header, skip func(key string) bool) []byte {
 	placed := 0
 	for _, field := range l {
@@ -49,11 +53,17 @@ func (l Layout) Append(b []byte, h http.Header, skip func(key string) bool) []by
 	if placed == total {
 		return b
 	}
+	rest := make([]string, 0, usualFields)
 	for key, values := range h {
-		if !skip(key) {
-			for _, value := range values[min(l.count(key), len(values)):] {
-				b = AppendField(b, key, value)
-			}
+		if len(values) > l.count(key) && !skip(key) {
+			rest = append(rest, key)
+		}
+	}
+	// V8 gives each order of fields a hidden class, so Node is slower if the order varies.
+	slices.Sort(rest)
+	for _, key := range rest {
+		for _, value := range h[key][l.count(key):] {
+			b = AppendField(b, key, value)
 		}
 	}
 	return b
