@@ -31,7 +31,7 @@ type Config struct {
 	// ExtraFiles become descriptors 3 and up. The caller closes its own copies.
 	ExtraFiles []*os.File
 
-	// Nice lowers the tree's CPU priority to this niceness, from 1 to 19.
+	// Nice lowers the tree's CPU priority by this much from this program's, as nice -n does.
 	Nice int
 	// Expendable makes the tree the kernel's first choice when memory runs out.
 	Expendable bool
@@ -66,6 +66,7 @@ func Start(c Config) (*Process, error) {
 		return nil, err
 	}
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
+	lowerLater := c.Nice > 0 && !startThroughNice(cmd, c.Nice)
 	cmd.Env, cmd.Dir, cmd.ExtraFiles, cmd.SysProcAttr = c.Env, c.Dir, c.ExtraFiles, treeAttributes()
 	cmd.Env = append(cmd.Environ(), mark)
 	p := &Process{cmd: cmd, mark: mark + "\x00", killed: make(chan struct{}), done: make(chan struct{})}
@@ -77,8 +78,8 @@ func Start(c Config) (*Process, error) {
 	}
 	// Both settings are hints, and fail only if the command has already ended
 	// or the sandbox has no such thing.
-	if c.Nice > 0 {
-		_ = syscall.Setpriority(syscall.PRIO_PGRP, p.Pid(), c.Nice)
+	if lowerLater {
+		_ = syscall.Setpriority(syscall.PRIO_PGRP, p.Pid(), min(ownNiceness()+c.Nice, maxNiceness))
 	}
 	if c.Expendable {
 		makeExpendable(p.Pid())

@@ -256,6 +256,28 @@ func TestNiceAndExpendable(t *testing.T) {
 	}
 }
 
+func TestNicenessIsRelativeWithOrWithoutTheProgram(t *testing.T) {
+	own, err := exec.Command("nice").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := fmt.Sprintln(min(numbers(strings.Fields(string(own)))[0]+3, maxNiceness))
+	installed := findNice
+	defer func() { findNice = installed }()
+	for _, findNice = range []func() (string, error){installed, func() (string, error) { return "", exec.ErrNotFound }} {
+		r, w, err := os.Pipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		p, out := shell(t, "cat <&3; nice", Config{Nice: 3, ExtraFiles: []*os.File{r}})
+		r.Close()
+		w.Close()
+		if err := p.Wait(); err != nil || out.String() != want {
+			t.Errorf("got %q, %v; want %q", out, err, want)
+		}
+	}
+}
+
 func TestNothingOutlivesAKilledParent(t *testing.T) {
 	for _, killWatchdog := range []bool{false, true} {
 		cmd := exec.Command(os.Args[0])

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/brim/brim/internal/hub/token"
@@ -23,8 +22,6 @@ import (
 
 // killAfter is how long a job that must stop has between SIGTERM and SIGKILL.
 const killAfter = 2 * time.Second
-
-var findNice = sync.OnceValues(func() (string, error) { return exec.LookPath("nice") })
 
 // Command is a program to run once for each job. It gets the payload on
 // standard input, or in place of a Placeholder, and its standard output is the job's output.
@@ -84,11 +81,6 @@ func (c *Command) Handle(ctx context.Context, t *queue.Task) error {
 	cfg := child.Config{
 		Args: args, Env: env, Nice: c.Nice, Expendable: true,
 		Stdin: stdin, Stdout: stopOnError{t, stop}, Stderr: io.MultiWriter(&stderr, ignoreErrors{c.Stderr}),
-	}
-	// A priority that is set after the start comes too late for a short job, so
-	// nice(1) sets it, in any image that has one.
-	if nice, err := findNice(); err == nil && c.Nice > 0 {
-		cfg.Args, cfg.Nice = append([]string{nice, "-n", strconv.Itoa(c.Nice)}, args...), 0
 	}
 	tree, err := child.Start(cfg)
 	if err != nil {
