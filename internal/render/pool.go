@@ -204,7 +204,7 @@ func (p *pool) inspect(b *browser) {
 	if err := b.ping(); err != nil {
 		return
 	}
-	age, memory := time.Since(b.born), b.process.Usage().Memory
+	age, memory := time.Since(b.born), b.process.Memory()
 	b.memory.Store(memory)
 	if (age >= p.cfg.BrowserAge || memory > p.cfg.BrowserMemory) && p.retire(b) {
 		p.cfg.Logger.Info("retiring the browser", "age", age.Round(time.Second), "memory_mib", memory>>20)

@@ -53,7 +53,7 @@ func (s *Supervisor) monitor() {
 		for _, w := range s.workers() {
 			// A living process has some memory, so zero is a reading that failed.
 			if due || w.memory.Load() == 0 {
-				w.memory.Store(cmp.Or(w.proc.Usage().Memory, w.memory.Load()))
+				w.memory.Store(cmp.Or(w.proc.Memory(), w.memory.Load()))
 			}
 		}
 		s.act(&p, memory)

@@ -87,7 +87,7 @@ func (s *Supervisor) startWithSpares(ctx context.Context, r *release, index, tot
 		s.retire(w)
 		return nil, err
 	}
-	w.readyAt, w.baseline = time.Now(), w.proc.Usage().Memory
+	w.readyAt, w.baseline = time.Now(), w.proc.Memory()
 	w.memory.Store(w.baseline)
 	return w, nil
 }

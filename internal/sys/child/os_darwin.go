@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"os"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -45,10 +44,9 @@ func hasMark(pid int, mark string) bool {
 	return bytes.Contains(argsAndEnv, []byte(mark))
 }
 
-func measure(pid int) (cpu time.Duration, memory int64) {
-	cpu, _ = processClock(pid) // one that has ended counts for nothing
-	info, _ := readTaskInfo(pid)
-	return cpu, int64(info.resident)
+func memoryOf(pid int) int64 {
+	info, _ := readTaskInfo(pid) // one that has ended counts for nothing
+	return int64(info.resident)
 }
 
 func makeExpendable(int) {}

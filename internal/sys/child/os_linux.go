@@ -156,16 +156,13 @@ func readEnviron(pid int) ([]byte, error) {
 	return buf.Bytes(), err
 }
 
-func measure(pid int) (cpu time.Duration, memory int64) {
+func memoryOf(pid int) int64 {
 	proc, err := procfs.NewProc(pid)
 	if err != nil {
-		return 0, 0
+		return 0
 	}
-	const tick = 10 * time.Millisecond // USER_HZ is 100 on every architecture that Go runs on
-	stat, _ := proc.Stat()
 	pages, _ := proc.Statm()
-	return time.Duration(int(stat.UTime+stat.STime)+stat.CUTime+stat.CSTime) * tick,
-		int64(pages.Resident-pages.Shared) * int64(os.Getpagesize())
+	return int64(pages.Resident-pages.Shared) * int64(os.Getpagesize())
 }
 
 func makeExpendable(pid int) {

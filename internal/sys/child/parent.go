@@ -3,6 +3,7 @@ package child
 import (
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -115,6 +116,15 @@ func (p *parent) reap() {
 			_, _ = syscall.Wait4(pid, nil, syscall.WNOHANG, nil) // its status is no one's concern
 		}
 	}
+}
+
+// Started lists the living commands that Start started, and their descendants.
+// Children that this program inherited or adopted are not among them.
+func Started() []int {
+	self.mu.Lock()
+	commands := slices.Collect(maps.Keys(self.waited))
+	self.mu.Unlock()
+	return readTable().trees(commands, func(int) bool { return true })
 }
 
 // Close kills any tree that still runs, removes the temporary directories and

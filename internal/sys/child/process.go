@@ -209,32 +209,12 @@ func (p *Process) Stop(ctx context.Context) error {
 	return p.Wait()
 }
 
-// Usage is what a tree uses. On macOS, CPU leaves out children that have ended,
-// and Memory counts mapped files.
-type Usage struct {
-	// CPU is the time of the living processes and of the children that they
-	// waited for, in steps of 10 ms. After Done it is the command's own total.
-	CPU time.Duration
-	// Memory is resident anonymous memory in bytes. Mapped files are left out:
-	// processes share them and the kernel can drop them.
-	Memory    int64
-	Processes int
-}
-
-// Usage measures the tree, at the cost of a few small reads for each thread.
-func (p *Process) Usage() Usage {
-	var total Usage
-	if p.gone.Load() {
-		if state := p.cmd.ProcessState; state != nil {
-			total.CPU = state.UserTime() + state.SystemTime()
-		}
-		return total
-	}
+// Memory returns the tree's resident anonymous memory in bytes, at the cost of a few small
+// reads for each thread. Mapped files are left out, except on macOS, since processes
+// share them and the kernel can drop them.
+func (p *Process) Memory() (total int64) {
 	for _, pid := range p.Pids() {
-		cpu, memory := measure(pid)
-		total.CPU += cpu
-		total.Memory += memory
-		total.Processes++
+		total += memoryOf(pid)
 	}
 	return total
 }

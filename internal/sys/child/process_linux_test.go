@@ -235,12 +235,9 @@ func TestReaperNeverTakesAStatus(t *testing.T) {
 	wg.Wait()
 }
 
-func TestUsageCoversGrandchildren(t *testing.T) {
+func TestMemoryCoversGrandchildren(t *testing.T) {
 	p, _ := shell(t, `sh -c 'x=$(head -c 20000000 /dev/zero | tr "\0" x); while :; do :; done' & wait`, Config{})
-	testkit.Eventually(t, "the grandchild's use", func() bool {
-		u := p.Usage()
-		return u.Memory > 20e6 && u.CPU > 0 && u.Processes == 2
-	})
+	testkit.Eventually(t, "the grandchild's use", func() bool { return p.Memory() > 20e6 && len(p.Pids()) == 2 })
 }
 
 func TestNiceAndExpendable(t *testing.T) {
