@@ -129,7 +129,7 @@ func (c *Cache) setRuleLocked(url uint64, r rule, stored bool) {
 		return r, stored
 	})
 	if !stored {
-		c.seen.Update(url, func(rule, bool) (rule, bool) { return r, true })
+		c.seen.Set(url, r)
 	}
 }
 

@@ -238,7 +238,7 @@ func (d *Door) Admit(h http.Header, v *Visit, contended bool) {
 		d.tickets.admit(t.id, now, false)
 		h.Add("Set-Cookie", t.cookie(v.framed))
 	default:
-		d.guests.Update(v.Caller, func(instant, bool) (instant, bool) { return now + guestStay, true })
+		d.guests.Set(v.Caller, now+guestStay)
 	}
 }
 

@@ -57,6 +57,11 @@ func (m *Map[V]) Get(key uint64) (value V, known bool) {
 	return value, known
 }
 
+// Set gives a key its value.
+func (m *Map[V]) Set(key uint64, value V) {
+	m.Update(key, func(V, bool) (V, bool) { return value, true })
+}
+
 // Take removes a key, and returns its value.
 func (m *Map[V]) Take(key uint64) (value V, known bool) {
 	m.mu.Lock()

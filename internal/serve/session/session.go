@@ -81,7 +81,7 @@ func (t *Table) open(id string, worker int) {
 		return int32(worker), known
 	})
 	if !inUse {
-		t.opened.Update(key, func(int32, bool) (int32, bool) { return int32(worker), true })
+		t.opened.Set(key, int32(worker))
 	}
 }
 

@@ -5,25 +5,37 @@ import (
 	"io"
 	"net"
 	"os"
+	"syscall"
 	"testing"
 )
 
+func inodeOf(t *testing.T, conn net.Conn) uint64 {
+	t.Helper()
+	var stat syscall.Stat_t
+	raw, _ := conn.(syscall.Conn).SyscallConn()
+	var failed error
+	if err := raw.Control(func(fd uintptr) { failed = syscall.Fstat(int(fd), &stat) }); err != nil || failed != nil {
+		t.Fatal(err, failed)
+	}
+	return stat.Ino
+}
+
 func TestBothLookUpsFindAnOpenSocketAndNoClosedOne(t *testing.T) {
-	for name, find := range map[string]func(ends) (uint32, error){"sock_diag": askSockDiag, "proc": searchProc} {
+	for name, find := range map[string]func(ends) (Socket, error){"sock_diag": askSockDiag, "proc": searchProc} {
 		t.Run(name, func(t *testing.T) {
 			accepted, caller := connect(t, "127.0.0.1:0", "127.0.0.1")
 			socket := ends{addrPort(caller.LocalAddr()), addrPort(caller.RemoteAddr())}
-			user, err := find(socket)
+			found, err := find(socket)
 			if err != nil && !errors.Is(err, errGone) {
 				t.Skipf("this kernel lacks it: %v", err)
 			}
-			if err != nil || int(user) != os.Geteuid() {
-				t.Errorf("got user %d, %v", user, err)
+			if want := (Socket{uint32(os.Geteuid()), inodeOf(t, caller)}); err != nil || found != want {
+				t.Errorf("got %+v, %v; want %+v", found, err, want)
 			}
 			caller.Close()
 			_, _ = io.Copy(io.Discard, accepted)
-			if user, err := find(socket); !errors.Is(err, errGone) {
-				t.Errorf("a closed socket has user %d, %v", user, err)
+			if found, err := find(socket); !errors.Is(err, errGone) {
+				t.Errorf("a closed socket gave %+v, %v", found, err)
 			}
 		})
 	}

@@ -39,24 +39,24 @@ type diagReply struct {
 
 // askSockDiag finds one socket in the kernel's hash table, at a cost that does not
 // depend on how many there are. Any error but errGone means that the kernel would not say.
-func askSockDiag(socket ends) (uint32, error) {
+func askSockDiag(socket ends) (Socket, error) {
 	reply, err := lookUp(socket)
 	if errors.Is(err, unix.ENOENT) {
 		// A kernel without the tcp_diag module gives this error for every socket,
 		// so see whether it knows our own end.
 		if _, err := lookUp(socket.reversed()); err != nil {
-			return 0, err
+			return Socket{}, err
 		}
-		return 0, errGone
+		return Socket{}, errGone
 	}
 	if err != nil {
-		return 0, err
+		return Socket{}, err
 	}
 	// If the socket has gone, the kernel offers any that listens on its port.
 	if reply.State == unix.BPF_TCP_LISTEN || reply.Inode == noInode {
-		return 0, errGone
+		return Socket{}, errGone
 	}
-	return reply.User, nil
+	return Socket{User: reply.User, Inode: uint64(reply.Inode)}, nil
 }
 
 func lookUp(socket ends) (reply diagReply, err error) {

@@ -8,48 +8,18 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-
-	"github.com/prometheus/procfs"
 )
 
 // userOf returns the user who made a socket that some process still has open.
 func userOf(socket ends) (uint32, error) {
-	user, err := askSockDiag(socket)
-	if err != nil && !errors.Is(err, errGone) {
-		user, err = searchProc(socket)
-	}
+	found, err := FindSocket(socket.local, socket.remote)
 	if err != nil {
 		return 0, err
 	}
-	if unmapped, some := unmappedUser(); some && user == unmapped {
-		return 0, fmt.Errorf("this user namespace shows every user from outside it as user %d", user)
+	if unmapped, some := unmappedUser(); some && found.User == unmapped {
+		return 0, fmt.Errorf("this user namespace shows every user from outside it as user %d", unmapped)
 	}
-	return user, nil
-}
-
-// searchProc reads the table of all sockets, which is slow on a busy machine. It is
-// for where sock_diag is missing, as on gVisor, or forbidden by a sandbox.
-func searchProc(socket ends) (uint32, error) {
-	proc, err := procfs.NewDefaultFS()
-	if err != nil {
-		return 0, err
-	}
-	// Linux writes the table out in parts, and can skip a row if others close meanwhile.
-	const tries = 3
-	for range tries {
-		v4, err := proc.NetTCP() //nolint:staticcheck // Its replacement is sock_diag.
-		if err != nil {
-			return 0, err
-		}
-		v6, _ := proc.NetTCP6() //nolint:staticcheck // As above. A kernel without IPv6 has no such table.
-		for _, row := range slices.Concat(v4, v6) {
-			found := ends{endpoint(row.LocalAddr, uint16(row.LocalPort)), endpoint(row.RemAddr, uint16(row.RemPort))}
-			if found == socket && row.Inode != noInode {
-				return uint32(row.UID), nil
-			}
-		}
-	}
-	return 0, errGone
+	return found.User, nil
 }
 
 // unmappedUser returns the id that stands for all the users who have none in this

@@ -46,15 +46,11 @@ func (f *Finder) IsOwn(r *http.Request) bool {
 	if !from.Addr().IsLoopback() && from.Addr() != to.Addr() {
 		return false
 	}
-	var c connection
 	key := maphash.Comparable(f.seed, from)
-	f.known.Update(key, func(stored connection, known bool) (connection, bool) {
-		c = stored
-		return c, known
-	})
+	c, _ := f.known.Get(key)
 	if c.local != local {
 		c = connection{local, heldBy(from, to, f.processes)}
-		f.known.Update(key, func(connection, bool) (connection, bool) { return c, true })
+		f.known.Set(key, c)
 	}
 	return c.own
 }
