@@ -26,6 +26,7 @@ func TestRangesAsPeopleWriteThem(t *testing.T) {
 		{"192.0.2.0/24", " 2001:DB8::/32", "", "198.51.100.7"},
 		{"::ffff:192.0.2.9/120 2001:db8::/32 ::ffff:198.51.100.7"},
 		{"@" + doorFile(t, "\ufeff# Monitors\r\n\r\n192.0.2.0/24 # first\r\n\t2001:db8::/32, 198.51.100.7")},
+		{"@" + doorFile(t, "\xff\xfe"+strings.Join(strings.Split("192.0.2.0/24", ""), "\x00")+"\x00"), "2001:db8::/32", "198.51.100.7"},
 		{"@" + doorFile(t, "# Monitors\r192.0.2.0/24\r2001:db8::/32\r198.51.100.7\r")},
 		{"@" + doorFile(t, `{"creationTime": "2026-01-01", "prefixes": [{"ipv4Prefix": "192.0.2.0\/24"}, {"ipv6Prefix": "2001:db8::/32"}]}`), "198.51.100.7"},
 	} {
@@ -76,7 +77,7 @@ func TestBadDoorFlags(t *testing.T) {
 		`--ahead-path: "hooks" is not a path`:             {AheadPath: []string{"hooks"}},
 		`--ahead-path: "/*/hook" is not a path`:           {AheadPath: []string{"/*/hook"}},
 		"give the name alone":                             {AheadCookie: []string{"session=1"}},
-		"is not UTF-8":                                    {WaitingPage: doorFile(t, "\xff\xfe<\x00")},
+		"is not UTF-8":                                    {WaitingPage: doorFile(t, "caf\xe9")},
 		"is empty":                                        {WaitingPage: doorFile(t, "\n")},
 		"is over 256 KiB":                                 {WaitingPage: doorFile(t, strings.Repeat("x", door.MaxPage+1))},
 		"no such file":                                    {WaitingPage: "missing.html"},

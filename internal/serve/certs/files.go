@@ -6,13 +6,11 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log/slog"
-	"os"
 	"regexp"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/brim/brim/internal/sys/bom"
 )
 
 // Files is a certificate and its key in PEM files. It is safe for concurrent use.
@@ -61,11 +59,8 @@ var (
 // readPEM reads a file with each boundary on a line of its own. Package pem silently skips
 // a block that follows a byte-order mark, an indent, or a file that had no last line end.
 func readPEM(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
-	return boundary.ReplaceAll(data, []byte("\n$1\n")), err
+	text, err := bom.ReadFile(path)
+	return []byte(boundary.ReplaceAllString(text, "\n$1\n")), err
 }
 
 // Get returns the certificate for a handshake.

@@ -6,12 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/brim/brim/internal/sys/bom"
 )
 
 // ParseRanges reads addresses, CIDR ranges, @FILE, and the words private,
@@ -59,7 +60,7 @@ func parseRange(s string) (netip.Prefix, error) {
 // readRanges reads a list with # comments, or the JSON that Google and Bing
 // publish for their crawlers.
 func readRanges(path string) ([]netip.Prefix, error) {
-	text, err := readUTF8(path)
+	text, err := readText(path)
 	if err != nil {
 		return nil, err
 	}
@@ -93,12 +94,12 @@ func readRanges(path string) ([]netip.Prefix, error) {
 	return ranges, nil
 }
 
-func readUTF8(path string) (string, error) {
-	data, err := os.ReadFile(path)
-	if err == nil && !utf8.Valid(data) {
+func readText(path string) (string, error) {
+	text, err := bom.ReadFile(path)
+	if err == nil && !utf8.ValidString(text) {
 		err = fmt.Errorf("%s is not UTF-8; save it in that encoding", path)
 	}
-	return strings.TrimPrefix(string(data), "\ufeff"), err
+	return text, err
 }
 
 // MaxPage is generous for a page that goes to every request of a flood.
@@ -109,7 +110,7 @@ func ReadPage(path string) ([]byte, error) {
 	if path == "" {
 		return nil, nil
 	}
-	page, err := readUTF8(path)
+	page, err := readText(path)
 	switch {
 	case err != nil:
 		return nil, err

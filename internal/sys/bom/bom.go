@@ -1,4 +1,5 @@
-// Package bom obeys a byte-order mark on input that arrives a little at a time.
+// Package bom obeys the byte-order mark with which Notepad and PowerShell begin a
+// text, which may then be UTF-16.
 package bom
 
 import (
@@ -6,6 +7,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -15,6 +17,16 @@ import (
 
 // byteOrderMarks are those of UTF-8, and of UTF-16 in both orders.
 var byteOrderMarks = []string{"\xef\xbb\xbf", "\xfe\xff", "\xff\xfe"}
+
+// ReadFile returns the text of a file, decoded if it begins with a mark.
+func ReadFile(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	return text, err
+}
 
 // Obey returns the text of r, decoded if it begins with a mark. The
 // decoder alone would wait for three bytes, and so hold back a first line of one

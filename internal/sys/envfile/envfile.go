@@ -6,20 +6,18 @@
 package envfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"regexp"
 	"strings"
 
 	"github.com/compose-spec/compose-go/v2/dotenv"
 	"github.com/compose-spec/compose-go/v2/template"
 	"github.com/sirupsen/logrus"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/brim/brim/internal/sys/bom"
 )
 
 // The parser would remark on each unset variable in a log of its own.
@@ -28,11 +26,11 @@ func init() { logrus.SetOutput(io.Discard) }
 // Read returns the variables that a file sets. A ${NAME} in it is filled in from
 // known, or else from the lines above. An error never quotes a value.
 func Read(path string, known map[string]string) (map[string]string, error) {
-	data, err := os.ReadFile(path)
+	text, err := bom.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	variables, err := parse(data, known)
+	variables, err := parse(text, known)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -53,10 +51,8 @@ var (
 	mistake = regexp.MustCompile(`^line \d+: (?:unexpected character|key cannot contain a space)`)
 )
 
-func parse(data []byte, known map[string]string) (map[string]string, error) {
-	// Notepad and PowerShell begin a file with a byte-order mark, and may write UTF-16.
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
-	if err != nil || strings.Contains(text, plainDollar) {
+func parse(text string, known map[string]string) (map[string]string, error) {
+	if strings.Contains(text, plainDollar) {
 		return nil, errors.New("it is not a text file; save it as UTF-8")
 	}
 	text = missedComment.ReplaceAllString(tidy.Replace(text), "$1")
@@ -99,8 +95,8 @@ func Skim(path string) map[string]string {
 		return variables
 	}
 	variables := map[string]string{}
-	data, _ := os.ReadFile(path) // A file that cannot be read sets nothing.
-	for line := range bytes.Lines(data) {
+	text, _ := bom.ReadFile(path) // A file that cannot be read sets nothing.
+	for line := range strings.Lines(text) {
 		found, _ := parse(line, nil)
 		maps.Copy(variables, found)
 	}

@@ -2,6 +2,8 @@ package envfile
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -26,6 +28,25 @@ var sampleValues = map[string]string{
 	"QUOTED": "two\nlines # and $more", "RAW": `${kept}\n`, "KEY": "first\nsecond", "LINK": "Café Zoë!",
 }
 
+func save(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), ".env")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestSkimPassesOverBadLines(t *testing.T) {
+	const text = "not a variable\r\nPORT=8080\r\n"
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	for _, saved := range []string{text, utf16} {
+		if got := Skim(save(t, saved)); !maps.Equal(got, map[string]string{"PORT": "8080"}) {
+			t.Errorf("%q: got %q", saved, got)
+		}
+	}
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	windows := strings.ReplaceAll(sample+"\n\n", "\n", "\r\n")
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
@@ -36,7 +57,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"clean": sample, "Windows": windows, "Notepad": "\ufeff" + windows, "PowerShell": utf16,
 		"old Mac": strings.ReplaceAll(sample, "\n", "\r"),
 	} {
-		if got, err := parse([]byte(text), map[string]string{"DB_HOST": "db"}); err != nil || !maps.Equal(got, sampleValues) {
+		if got, err := Read(save(t, text), map[string]string{"DB_HOST": "db"}); err != nil || !maps.Equal(got, sampleValues) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
@@ -52,7 +73,7 @@ func TestMistakesAreNamedWithoutTheirSecrets(t *testing.T) {
 		"A=${NEEDED:?hunter2}": "requires NEEDED",
 		"A\x00=\x00hunter2":    "UTF-8",
 	} {
-		_, err := parse([]byte(text), nil)
+		_, err := parse(text, nil)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
@@ -60,9 +81,9 @@ func TestMistakesAreNamedWithoutTheirSecrets(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add([]byte(sample))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		variables, _ := parse(data, nil)
+	f.Add(sample)
+	f.Fuzz(func(t *testing.T, text string) {
+		variables, _ := parse(text, nil)
 		for name, value := range variables {
 			if name == "" || strings.Contains(name, "=") || strings.Contains(name+value, "\x00") {
 				t.Errorf("%q=%q cannot be put in an environment", name, value)
