@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/brim/brim/internal/hub"
 	"github.com/brim/brim/internal/hub/daemon"
 	"github.com/brim/brim/internal/hub/store"
@@ -31,18 +29,6 @@ type hubCmd struct {
 }
 
 const leastHubMemory = 64 << 20
-
-// byteSize is a number of bytes, written with a unit.
-type byteSize int64
-
-func (b *byteSize) UnmarshalText(text []byte) error {
-	n, err := humanize.ParseBytes(string(text))
-	if err != nil || n == 0 || n > humanize.PiByte {
-		return fmt.Errorf("%q is not a size; write it like 500MB or 2GiB", text)
-	}
-	*b = byteSize(n)
-	return nil
-}
 
 func (c *hubCmd) Validate() (err error) {
 	if c.LongPollTimeout <= 0 {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -110,10 +109,4 @@ func buildVersion() string {
 		return info.Main.Version
 	}
 	return version
-}
-
-// onCommandLine reports whether a flag was typed. Its variable does not count,
-// because that may have been set for another command.
-func onCommandLine(parsed *kong.Context, flag string) bool {
-	return slices.ContainsFunc(parsed.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == flag && !p.Resolved })
 }

@@ -43,12 +43,7 @@ func (f doorFlags) config() (door.Config, error) {
 			return c, fmt.Errorf("--ahead-path: %q is not a path; write it like /webhooks or /feed*, with no query", path)
 		}
 	}
-	for _, name := range c.AheadCookies {
-		if !httpguts.ValidHeaderFieldName(name) {
-			return c, fmt.Errorf("--ahead-cookie: %q is not a cookie's name; give the name alone, without a value", name)
-		}
-	}
-	return c, nil
+	return c, checkCookieNames("--ahead-cookie", c.AheadCookies)
 }
 
 func (f doorFlags) addressRule() (door.AddressRule, error) {
@@ -66,17 +61,4 @@ func (f doorFlags) addressRule() (door.AddressRule, error) {
 		}
 	}
 	return rule, nil
-}
-
-// items drops the spaces and empty entries that a typed list may have. Only a
-// file's name may hold a space.
-func items(list []string) (cleaned []string) {
-	for _, item := range list {
-		if item = strings.TrimSpace(item); strings.HasPrefix(item, "@") {
-			cleaned = append(cleaned, item)
-		} else {
-			cleaned = append(cleaned, strings.Fields(item)...)
-		}
-	}
-	return cleaned
 }

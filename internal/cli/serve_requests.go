@@ -1,14 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
-
-	"github.com/dustin/go-humanize"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/brim/brim/internal/serve/cache"
 	"github.com/brim/brim/internal/serve/front"
@@ -19,9 +13,9 @@ import (
 type requestFlags struct {
 	MaxWait        time.Duration `group:"Requests" default:"30s" help:"Longest that a request waits for a worker, and so the largest burst that is absorbed."`
 	ReplyTimeout   time.Duration `group:"Requests" placeholder:"TIME" help:"Answer 504 if a worker has neither read more of a request nor begun its reply for this long. Default: no limit."`
-	MaxBody        string        `group:"Requests" placeholder:"SIZE" help:"Answer 413 to a request whose body is larger, such as 10MiB. Default: no limit."`
+	MaxBody        byteSize      `group:"Requests" placeholder:"SIZE" help:"Answer 413 to a request whose body is larger, such as 10MiB. Default: no limit."`
 	Cache          cache.Mode    `group:"Requests" enum:"busy,always,off" default:"busy" help:"When replies that the app marks as shareable are answered from memory: busy is immutable assets always, and pages only while requests wait. Or always, or off."`
-	CacheSize      string        `group:"Requests" placeholder:"SIZE" help:"Memory for stored replies. The default is a twentieth of the budget, up to 256MiB."`
+	CacheSize      byteSize      `group:"Requests" placeholder:"SIZE" help:"Memory for stored replies. The default is a twentieth of the budget, up to 256MiB."`
 	SessionCookie  []string      `group:"Requests" placeholder:"NAME" help:"Cookies of sessions that the app keeps in memory, besides the usual ones. A session's requests reach the worker that opened it."`
 	SharedSessions bool          `group:"Requests" help:"The app keeps its sessions in a shared store, so any worker may answer their requests."`
 	Sticky         bool          `group:"Requests" help:"Send all requests from one address to the same worker. Sessions and socket.io need no flag."`
@@ -40,34 +34,15 @@ func (f requestFlags) check() error {
 	case f.SharedSessions && len(items(f.SessionCookie)) > 0:
 		return errors.New("--session-cookie names a session in one worker's memory, and --shared-sessions says that there is none; give one of them")
 	}
-	return nil
+	return checkCookieNames("--session-cookie", items(f.SessionCookie))
 }
 
 func (f requestFlags) config() (c front.Config, err error) {
 	c = front.Config{
 		Sessions: session.Config{Shared: f.SharedSessions, Cookies: items(f.SessionCookie)},
-		Cache:    cache.Config{Mode: f.Cache}, Sticky: f.Sticky, LoopbackPeer: f.LoopbackPeer,
-	}
-	for _, name := range c.Sessions.Cookies {
-		if !httpguts.ValidHeaderFieldName(name) {
-			return c, fmt.Errorf("--session-cookie: %q is not a cookie's name; give the name alone, without a value", name)
-		}
-	}
-	if c.MaxBody, err = parseSize("--max-body", f.MaxBody); err != nil {
-		return c, err
-	}
-	if c.Cache.MaxBytes, err = parseSize("--cache-size", f.CacheSize); err != nil {
-		return c, err
+		Cache:    cache.Config{Mode: f.Cache, MaxBytes: int64(f.CacheSize)},
+		MaxBody:  int64(f.MaxBody), Sticky: f.Sticky, LoopbackPeer: f.LoopbackPeer,
 	}
 	c.Door, err = f.Door.config()
 	return c, err
-}
-
-// parseSize returns zero for a size that was not given.
-func parseSize(flag, text string) (int64, error) {
-	size, err := humanize.ParseBytes(cmp.Or(strings.TrimSpace(text), "0"))
-	if err != nil || size > humanize.EiByte {
-		return 0, fmt.Errorf("%s: %q is not a size; give one with its unit, such as 10MiB", flag, text)
-	}
-	return int64(size), nil
 }

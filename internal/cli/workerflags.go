@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -57,20 +56,6 @@ func (f *workerFlags) Validate() error {
 		atLeastOne("--min-concurrency", f.MinConcurrency),
 		atLeastOne("--max-concurrency", f.MaxConcurrency),
 		f.worker().Admission.Validate())
-}
-
-func atLeastOne(flag string, n *int) error {
-	if n != nil && *n < 1 {
-		return fmt.Errorf("%s is %d; give a whole number, 1 or more", flag, *n)
-	}
-	return nil
-}
-
-func orZero[T any](p *T) (value T) {
-	if p != nil {
-		value = *p
-	}
-	return value
 }
 
 // worker returns a worker that lacks only its Client, Queue and Handler.
