@@ -67,7 +67,8 @@ type Cache struct {
 
 	// changing is held to change a rule, to store a copy and to remove copies. A render
 	// that began before a removal therefore cannot be stored after it.
-	changing                sync.Mutex
+	changing sync.Mutex
+	// release counts the reloads, purges the calls of Purge, and stamps the rules' stamps.
 	release, purges, stamps atomic.Uint64
 	// buildDirs holds the top directories that had scripts, styles or fonts at the last reload.
 	buildDirs atomic.Pointer[map[string]bool]
@@ -93,6 +94,12 @@ func New(config Config) *Cache {
 	}
 	cache.maxBytes.Store(config.MaxBytes)
 	return cache
+}
+
+// Resize changes Config.MaxBytes. Copies that no longer fit are evicted.
+func (c *Cache) Resize(maxBytes int64) {
+	c.maxBytes.Store(maxBytes)
+	c.copies.SetMaximum(uint64(max(maxBytes, 1)))
 }
 
 func (c *Cache) maxBody() int { return int(min(maxBody, c.maxBytes.Load()/bodyShare)) }

@@ -56,10 +56,11 @@ type Copy struct {
 	forms    []Form
 	polished bool
 
+	// Its Age runs from born. checked is when the app was last asked for it.
 	born, checked, expires time.Time
-	lostAt                 time.Time // when the app was found no longer to have it
-	release                uint64    // that was last asked for it
-	cost                   time.Duration
+	lostAt                 time.Time     // when the app was found no longer to have it
+	release                uint64        // the count of reloads at that check
+	cost                   time.Duration // the CPU time of its render
 	usage                  *usage
 }
 
@@ -174,6 +175,7 @@ func (c *Cache) mayUse(stored *Copy, now time.Time) bool {
 	}
 }
 
+// count notes a hit, and may start to polish the copy. One is polished at a time.
 func (c *Cache) count(used *Copy) *Copy {
 	used.usage.hits.Add(1)
 	c.hits.Add(1)
@@ -207,6 +209,7 @@ func (c *Copy) inDemand(now time.Time) bool {
 	return c != nil && time.Duration(c.usage.hits.Load())*c.cost > max(now.Sub(c.checked), c.cost)
 }
 
+// retired returns an asset that the app no longer has, as if it had just been checked.
 func (c *Copy) retired(release uint64, now time.Time) *Copy {
 	kept := *c
 	if kept.release, kept.checked = release, now; kept.lostAt.IsZero() {

@@ -54,8 +54,8 @@ type Door struct {
 	rates     recent.Map[bucket]
 	refunds   recent.Map[bucket] // by address: the refused requests that were taken off its rate
 
-	refused             [dispatch.Standings]atomic.Uint64
-	issued, rateLimited atomic.Uint64
+	refused [dispatch.Standings]atomic.Uint64
+	issued  atomic.Uint64
 }
 
 // guestStay is how long a page has to ask for its first asset.
@@ -248,11 +248,7 @@ type Stats struct {
 	AsksForWork bool // and its page offers a proof of work
 
 	Refused       [dispatch.Standings]uint64
-	RateLimited   uint64
 	TicketsIssued uint64
-
-	// Addresses and Tickets count the readers held in memory, idle or not.
-	Addresses, Tickets int
 }
 
 // Stats returns the door's state and its counts since New.
@@ -260,10 +256,7 @@ func (d *Door) Stats() Stats {
 	s := Stats{
 		Open:          d.room.open.Load(),
 		AsksForWork:   d.room.asksForWork(d.now()),
-		RateLimited:   d.rateLimited.Load(),
 		TicketsIssued: d.issued.Load(),
-		Addresses:     d.addresses.Len(),
-		Tickets:       d.tickets.Len(),
 	}
 	for i := range s.Refused {
 		s.Refused[i] = d.refused[i].Load()

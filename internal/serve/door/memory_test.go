@@ -48,7 +48,7 @@ func TestTenMillionAddresses(t *testing.T) {
 	}
 	grown := liveHeap() - before
 	t.Logf("%d addresses take %.1f MiB", addresses, float64(grown)/(1<<20))
-	if held := d.Stats().Addresses; grown > 12<<20 || held > 2*recent.Generation {
+	if held := d.addresses.Len(); grown > 12<<20 || held > 2*recent.Generation {
 		t.Errorf("%d addresses are held, in %d bytes", held, grown)
 	}
 }

@@ -34,7 +34,6 @@ func (d *Door) Intercept(w http.ResponseWriter, r *http.Request, v *Visit) bool 
 	if v.counted = wait <= 0; v.counted {
 		return false
 	}
-	d.rateLimited.Add(1)
 	w.Header().Set("Retry-After", strconv.Itoa(int((wait+time.Second-1)/time.Second)))
 	tooFast.pick(r).write(w, http.StatusTooManyRequests)
 	return true

@@ -127,7 +127,7 @@ func TestFixedRate(t *testing.T) {
 		allowed(6, s.newcomer().page)
 		time.Sleep(10 * time.Second)
 		allowed(1, c.page)
-		if stats := s.door.Stats(); stats.Open || stats.RateLimited != 14+20+14+19 {
+		if stats := s.door.Stats(); stats.Open {
 			s.Errorf("got %+v", stats)
 		}
 		c.addr = "203.0.113.1"

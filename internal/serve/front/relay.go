@@ -5,10 +5,13 @@ import (
 	"hash/maphash"
 	"maps"
 	"net/http"
+	"net/netip"
 
+	"github.com/brim/brim/internal/serve/cache"
 	"github.com/brim/brim/internal/serve/dispatch"
 	"github.com/brim/brim/internal/serve/http1"
 	"github.com/brim/brim/internal/serve/session"
+	"github.com/brim/brim/internal/serve/standin"
 	"github.com/brim/brim/internal/serve/upstream"
 )
 
@@ -48,6 +51,23 @@ func (s *Server) relay(c *call) {
 	default:
 		s.fail(c, err)
 	}
+}
+
+func (s *Server) peerKind(peer netip.Addr) standin.Kind {
+	if s.config.LoopbackPeer {
+		return standin.Local
+	}
+	return standin.KindOf(peer)
+}
+
+// refuse answers a request that there was no room for.
+func (s *Server) refuse(c *call) {
+	if stored := c.shared.Rescue(); stored != nil {
+		s.answerFrom(c, stored, cache.Rescued)
+		return
+	}
+	c.outcome = Refused
+	s.door.Refuse(c.w, c.r, &c.visit)
 }
 
 // refuseBody ends a call whose body could not be taken.

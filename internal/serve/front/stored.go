@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"net/http"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 
 	"github.com/brim/brim/internal/serve/cache"
 	"github.com/brim/brim/internal/serve/dispatch"
-	"github.com/brim/brim/internal/serve/standin"
 	"github.com/brim/brim/internal/serve/upstream"
 )
 
@@ -100,23 +98,6 @@ func (s *Server) fill(ctx context.Context, x *upstream.Exchange, fill *cache.Fil
 	x.Close()
 	// An abandoned request may end as if it were whole.
 	return fill.Finish(x.Cost(), errors.Join(err, ctx.Err()))
-}
-
-func (s *Server) peerKind(peer netip.Addr) standin.Kind {
-	if s.config.LoopbackPeer {
-		return standin.Local
-	}
-	return standin.KindOf(peer)
-}
-
-// refuse answers a request that there was no room for.
-func (s *Server) refuse(c *call) {
-	if stored := c.shared.Rescue(); stored != nil {
-		s.answerFrom(c, stored, cache.Rescued)
-		return
-	}
-	c.outcome = Refused
-	s.door.Refuse(c.w, c.r, &c.visit)
 }
 
 // answerFrom sends a stored reply.
