@@ -122,7 +122,8 @@ func TestRenderWritesASitemapAndResumes(t *testing.T) {
 		dirs, _ := filepath.Glob(filepath.Join(out, "*"))
 		fs.WalkDir(os.DirFS(dirs[0]), ".", func(name string, entry fs.DirEntry, _ error) error { //nolint:errcheck // A missing file fails the test.
 			if html, _ := os.ReadFile(filepath.Join(dirs[0], name)); !entry.IsDir() {
-				_, body, _ := strings.Cut(strings.TrimSuffix(string(html), "</body></html>"), "shell")
+				page, _, _ := strings.Cut(string(html), "</body>")
+				_, body, _ := strings.Cut(page, "shell")
 				got = append(got, name+" "+strings.TrimSpace(body))
 			}
 			return nil
@@ -186,6 +187,42 @@ func TestRenderWritesASitemapAndResumes(t *testing.T) {
 	}
 	finished(t, 0, append(args, "--resume")...)
 	expect("a/b.html [a/b v1]", "a.html [page v2]", "flaky.html [flaky v1]", "index.html [ v3]")
+}
+
+func TestRenderKeepsItsFilesThroughMaintenance(t *testing.T) {
+	t.Parallel()
+	site, out := startSPA(t), t.TempDir()
+	site.mux.Handle("/always", http.RedirectHandler("/en", http.StatusFound))
+	site.mux.Handle("/old-name", http.RedirectHandler("/shop", http.StatusMovedPermanently))
+	site.mux.HandleFunc("/shop", func(w http.ResponseWriter, r *http.Request) {
+		if site.broken.Load() {
+			http.Redirect(w, r, "/maintenance", http.StatusFound)
+		} else {
+			fmt.Fprint(w, "<!DOCTYPE html>our goods")
+		}
+	})
+	args := []string{"render", "--out", out, site.URL + "/always", site.URL + "/old-name", site.URL + "/shop"}
+	finished(t, 0, args...)
+	dirs, _ := filepath.Glob(filepath.Join(out, "*"))
+	file := func(name string) string {
+		html, _ := os.ReadFile(filepath.Join(dirs[0], name)) // A missing file mentions nothing.
+		return string(html)
+	}
+
+	site.broken.Store(true)
+	site.version.Store(1)
+	mentions(t, finished(t, 1, args...).Stderr.String(), "2 of 3 jobs failed", "/maintenance may be an outage")
+	mentions(t, file("shop.html"), "our goods")
+	mentions(t, file("old-name.html"), "our goods")
+	mentions(t, file("shop.html.degraded"), "[maintenance v1]")
+	mentions(t, file("always.html"), "[en v1]")
+
+	// The operator means the change for one of the two.
+	if err := os.Remove(filepath.Join(dirs[0], "shop.html")); err != nil {
+		t.Fatal(err)
+	}
+	mentions(t, finished(t, 1, append(args, "--resume")...).Stderr.String(), "1 of 3 jobs failed")
+	mentions(t, file("shop.html"), "[maintenance v1]")
 }
 
 func TestRenderLeavesNothingBehind(t *testing.T) {

@@ -35,6 +35,7 @@ func (r *Renderer) follow(ctx context.Context, req Request) (*draft, error) {
 		if to.url, err = weburl.Parse(last.Redirect); err != nil {
 			return nil, fmt.Errorf("%w: bad redirect: %w", ErrUnrenderable, err)
 		}
+		first.Detour = first.Detour || last.RedirectBy == "http" && !permanent(last.Status)
 		newCookie := jar.keep(from, last.cookies)
 		testsCookies = testsCookies || newCookie && last == first && !permanent(first.Status)
 		goOn := len(last.Degraded) == 0 && (req.Follow || testsCookies)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"github.com/brim/brim/internal/render/snapshot"
 	"github.com/brim/brim/queue"
@@ -15,11 +14,7 @@ import (
 // maintenance answers for a page that still exists: a refusal, or the server's
 // temporary redirect. A script's redirect is the page's own word.
 func mayBeAnOutage(result *snapshot.Result) bool {
-	switch result.Status {
-	case http.StatusNotFound, http.StatusGone, http.StatusUnavailableForLegalReasons:
-		return false
-	}
-	return !result.Lasting() && (result.Redirect == "" || result.RedirectBy == "http")
+	return !result.Lasting() && !snapshot.SaysDeleted(result.Status) && (result.Redirect == "" || result.RedirectBy == "http")
 }
 
 // mayKeep reports whether a complete result may take the place of the snapshot that

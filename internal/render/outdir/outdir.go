@@ -2,6 +2,7 @@
 package outdir
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -19,6 +20,10 @@ const (
 	// maxPath leaves room for the directory's own name under macOS's limit.
 	maxPath = 600
 )
+
+// DetourMark must end a snapshot that a temporary redirect led to, so that a later
+// run can tell it from the page's own.
+const DetourMark = "\n<!-- brim: reached by a temporary redirect -->"
 
 var (
 	// plain matches a piece of a URL that can be a file's name as it is.
@@ -97,6 +102,13 @@ func (d *Dir) Close() error { return d.root.Close() }
 func (d *Dir) Has(name string) bool {
 	info, err := d.root.Stat(name)
 	return err == nil && info.Mode().IsRegular()
+}
+
+// WouldLose reports whether html, which a temporary redirect led to, would take the
+// place of the page's own snapshot. A page that always redirects has none to lose.
+func (d *Dir) WouldLose(name, html string) bool {
+	old, err := d.root.ReadFile(name)
+	return err == nil && string(old) != html && !bytes.HasSuffix(old, []byte(DetourMark))
 }
 
 // Remove removes the snapshots, good and degraded, of a page that no longer exists.

@@ -2,6 +2,7 @@ package run
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -48,8 +49,7 @@ type pageWriter struct {
 }
 
 // deliver writes a result and returns its job's verdict. An error page is printed
-// but gets no file, because a web server would send that file with status 200. A
-// file's line of JSON also goes to saved, for a run that resumes to print again.
+// but gets no file, because a web server would send that file with status 200.
 func (o *pageWriter) deliver(req render.Request, result *snapshot.Result, verdict error, saved io.Writer) (err error) {
 	for _, warning := range result.Warnings {
 		o.log.Warn(warning, "url", req.URL)
@@ -58,8 +58,7 @@ func (o *pageWriter) deliver(req render.Request, result *snapshot.Result, verdic
 		o.log.Info("redirected", "url", req.URL, "to", result.Redirect, "status", result.Status)
 	}
 	status := max(result.Status, result.FinalStatus)
-	gone := result.Missing || verdict == nil && (status == http.StatusNotFound || status == http.StatusGone)
-	if gone && o.files != nil {
+	if o.files != nil && (result.Missing || verdict == nil && snapshot.SaysDeleted(status)) {
 		if err := o.files.Remove(fileName(req)); err != nil {
 			return err
 		}
@@ -67,18 +66,37 @@ func (o *pageWriter) deliver(req render.Request, result *snapshot.Result, verdic
 	if verdict == nil && status >= http.StatusBadRequest {
 		verdict = queue.Permanent(fmt.Errorf("the page's status is %d", status))
 	}
-	line := struct {
-		*snapshot.Result
-		File string `json:"file,omitempty"`
-	}{Result: result}
+	line := resultLine{Result: result}
 	if o.files != nil && status < http.StatusBadRequest {
-		name, err := o.files.Write(fileName(req), result.HTML, verdict != nil)
-		if err != nil {
+		name := fileName(req)
+		if result.Detour {
+			if verdict == nil && o.files.WouldLose(name, result.HTML) {
+				why := fmt.Sprintf("its temporary redirect to %s may be an outage, so %s stays; delete that file if the change is meant",
+					result.Redirect, filepath.Join(o.Dir, name))
+				result.Degraded, verdict = []string{why}, queue.Permanent(errors.New(why))
+			}
+			result.HTML += outdir.DetourMark
+		}
+		if name, err = o.files.Write(name, result.HTML, verdict != nil); err != nil {
 			return err
 		}
 		line.File, result.HTML = filepath.Join(o.Dir, name), ""
 	}
+	if err := o.print(line, saved); err != nil {
+		return queue.Permanent(err)
+	}
+	return verdict
+}
 
+// resultLine is what --json prints of a page.
+type resultLine struct {
+	*snapshot.Result
+	File string `json:"file,omitempty"`
+}
+
+// print writes a page to standard output, unless its file is all that was asked for. A
+// file's line of JSON also goes to saved, for a run that resumes to print again.
+func (o *pageWriter) print(line resultLine, saved io.Writer) (err error) {
 	o.printing.Lock()
 	defer o.printing.Unlock()
 	if stdout := terminal.Writer(os.Stdout); o.JSON {
@@ -88,11 +106,8 @@ func (o *pageWriter) deliver(req render.Request, result *snapshot.Result, verdic
 		encoder := json.NewEncoder(stdout)
 		encoder.SetEscapeHTML(false)
 		err = encoder.Encode(line)
-	} else if o.files == nil && result.HTML != "" {
-		_, err = fmt.Fprintln(stdout, result.HTML)
+	} else if o.files == nil && line.HTML != "" {
+		_, err = fmt.Fprintln(stdout, line.HTML)
 	}
-	if err != nil {
-		return queue.Permanent(err)
-	}
-	return verdict
+	return err
 }

@@ -35,6 +35,9 @@ type Result struct {
 	FinalStatus int    `json:"final_status,omitempty"`
 	// SetsCookie says that the redirect sets a cookie, which its target may need.
 	SetsCookie bool `json:"sets_cookie,omitempty"`
+	// Detour says that a server's temporary redirect lies on the way to the HTML. That
+	// is also how a site under maintenance answers. It is not stored.
+	Detour bool `json:"-"`
 	// Header has the origin's cache and robots headers, and the page's
 	// prerender-header tags.
 	Header http.Header `json:"headers"`
@@ -63,6 +66,11 @@ type Result struct {
 // have come from an outage that will soon be over.
 func (r *Result) Lasting() bool {
 	return r.Status < http.StatusMultipleChoices || r.Status == http.StatusMovedPermanently || r.Status == http.StatusPermanentRedirect
+}
+
+// SaysDeleted reports whether status is a site's word that a page is no more.
+func SaysDeleted(status int) bool {
+	return status == http.StatusNotFound || status == http.StatusGone || status == http.StatusUnavailableForLegalReasons
 }
 
 // Timings are in milliseconds from the start of navigation.
