@@ -3,11 +3,13 @@ package pagelist
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -141,5 +143,19 @@ func TestIndexesAndTrust(t *testing.T) {
 		if _, err := Read(t.Context(), network, private.URL+path); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s gave %v, want %s", path, err, want)
 		}
+	}
+}
+
+func TestASignalEndsTheWaitForAPipe(t *testing.T) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	defer w.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := Read(ctx, nil, fmt.Sprint("/dev/fd/", r.Fd())); err == nil || !strings.HasSuffix(err.Error(), "interrupted") {
+		t.Errorf("got %v", err)
 	}
 }
