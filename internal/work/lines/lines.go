@@ -43,7 +43,8 @@ func Read(r io.Reader) iter.Seq2[[]byte, error] {
 		scanner.Buffer(make([]byte, firstBufferSize), queue.MaxPayload+1)
 		scanner.Split(splitAtAnyLineEnd())
 		count := 0
-		for scanner.Scan() {
+		// After a failed read, the scanner would pass the start of a line for a whole one.
+		for scanner.Scan() && scanner.Err() == nil {
 			if line := scanner.Bytes(); len(bytes.TrimSpace(line)) > 0 {
 				if count++; !yield(bytes.Clone(line), nil) {
 					return

@@ -1,6 +1,7 @@
 package lines
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -67,5 +68,19 @@ func TestAShortFirstLineDoesNotWaitForMore(t *testing.T) {
 				t.Errorf("%q was not yielded while the input was open", first)
 			}
 		})
+	}
+}
+
+func TestALineThatAnErrorCutShortIsNoJob(t *testing.T) {
+	reset := errors.New("connection reset")
+	var got []string
+	var last error
+	for line, err := range Read(io.MultiReader(strings.NewReader("tmp/a\ntmp/"), iotest.ErrReader(reset))) {
+		if last = err; err == nil {
+			got = append(got, string(line))
+		}
+	}
+	if !slices.Equal(got, []string{"tmp/a"}) || !errors.Is(last, reset) {
+		t.Errorf("got %q, then %v", got, last)
 	}
 }
