@@ -18,10 +18,9 @@ function trackListeners() {
   /**
    * The listeners for an animation's end that have not been removed. Serving one takes
    * real frames, and most are gone once their transition is over.
-   * @type {Map<EventTarget, {type: string, listener: unknown, capture: boolean}[]>}
+   * @type {Map<string, WeakMap<EventTarget, {capture: Set<unknown>, bubble: Set<unknown>}>>}
    */
-  const endings = new Map();
-  const ENDINGS = ["animationend", "transitionend"];
+  const endings = new Map(["animationend", "transitionend"].map((type) => [type, new WeakMap()]));
   /** @param {any} options */
   const captures = (options) => Boolean(typeof options === "object" ? options?.capture : options);
 
@@ -47,14 +46,18 @@ function trackListeners() {
     if (bound && delegates(target, type)) return;
     targets.get(type)?.add(target);
     if (type === "scroll" && !bound && captures(options)) targets.get("captured scroll")?.add(target);
-    if (ENDINGS.includes(type)) endings.set(target, [...(endings.get(target) ?? []), { type, listener, capture: captures(options) }]);
+    const ofType = endings.get(type);
+    if (!ofType) return;
+    const kept = ofType.get(target) ?? { capture: new Set(), bubble: new Set() };
+    ofType.set(target, kept);
+    kept[captures(options) ? "capture" : "bubble"].add(listener);
   });
   after(EventTarget.prototype, ["removeEventListener"], (_, receiver, [type, listener, options]) => {
     const target = receiver ?? window;
-    const left = ENDINGS.includes(type) && endings.get(target)?.filter((kept) => kept.type !== type || kept.listener !== listener || kept.capture !== captures(options));
-    if (!left) return;
-    endings.set(target, left);
-    if (!left.some((kept) => kept.type === type)) targets.get(type)?.delete(target);
+    const kept = endings.get(type)?.get(target);
+    if (!kept) return;
+    kept[captures(options) ? "capture" : "bubble"].delete(listener);
+    if (kept.capture.size + kept.bubble.size === 0) targets.get(type)?.delete(target);
   });
 
   /** @param {object} element */
