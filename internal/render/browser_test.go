@@ -33,7 +33,7 @@ func held(t *testing.T, r *Renderer) (finish func() error) {
 	})
 	page := s.page("/", `<script>fetch("/held").then(done)</script>`)
 	go func() {
-		result, err := r.Render(t.Context(), Request{URL: page})
+		result, err := r.render(t.Context(), Request{URL: page})
 		if err == nil && (len(result.Degraded) > 0 || !strings.Contains(result.HTML, "DONE")) {
 			err = fmt.Errorf("incomplete: %+v", result)
 		}
@@ -83,7 +83,7 @@ func TestEndlessLoopIsEnded(t *testing.T) {
 	t.Parallel()
 	needLinux(t)
 	r, s := start(t, Config{Timeout: 2 * time.Second}), newSite(t)
-	if _, err := r.Render(t.Context(), Request{URL: s.page("/", "<script>for (;;);</script>")}); err == nil {
+	if _, err := r.render(t.Context(), Request{URL: s.page("/", "<script>for (;;);</script>")}); err == nil {
 		t.Fatal("no error")
 	}
 	testkit.Eventually(t, "the looping process to end", func() bool { return len(renderers(r.pool.currentBrowser())) == 0 })

@@ -36,7 +36,7 @@ func TestFailuresCountByWhetherThePageNeededThem(t *testing.T) {
 		"optional-translation":      {`<script>fetch("/status/404").then(() => fetch("/words.json")).then(done)</script>`, good},
 		"harmless-error":            {`$ARTICLE<script>null.x</script>`, good},
 	}, func(t *testing.T, name string, c struct{ body, want string }) {
-		result, err := r.Render(t.Context(), Request{URL: s.page("/"+name, expand(c.body))})
+		result, err := r.render(t.Context(), Request{URL: s.page("/"+name, expand(c.body))})
 		if err != nil {
 			t.Fatal(err)
 		}

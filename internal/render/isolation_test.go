@@ -95,7 +95,7 @@ func TestPagesAtTheSameTimeShareNothing(t *testing.T) {
 	t.Parallel()
 	r, s := shared(t), newSite(t)
 	s.page("/stays", `<script>document.cookie = "a=1"; localStorage.a = 1; fetch("/hang")</script>`)
-	go r.Render(t.Context(), Request{URL: s.URL + "/stays"}) //nolint:errcheck // It ends with the test.
+	go r.render(t.Context(), Request{URL: s.URL + "/stays"}) //nolint:errcheck // It ends with the test.
 	s.await(t, "/hang")
 	contains(t, good(t, r, s.page("/", leaveTraces)).HTML, "found[]")
 }

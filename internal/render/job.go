@@ -88,7 +88,7 @@ func (r *Renderer) handle(ctx context.Context, task *queue.Task, client *queue.C
 	return verdict
 }
 
-// Attempt is Render for a queue.Handler. Its error says what should become of
+// Attempt renders a page for a queue.Handler. Its error says what should become of
 // the job, and comes with the result if that is degraded.
 func (r *Renderer) Attempt(ctx context.Context, req Request) (*snapshot.Result, error) {
 	result, err := r.render(ctx, req)

@@ -100,7 +100,7 @@ func TestPublicPagesReachNothingPrivate(t *testing.T) {
 		{URL: public.URL + "/redirect?to=" + private.URL, Follow: true},
 		{URL: public.page("/leaves", `<script>location = "`+private.URL+`"</script>`), Follow: true},
 	} {
-		if _, err := r.Render(t.Context(), req); !errors.Is(err, gateway.ErrPrivate) || !errors.Is(err, ErrUnrenderable) {
+		if _, err := r.render(t.Context(), req); !errors.Is(err, gateway.ErrPrivate) || !errors.Is(err, ErrUnrenderable) {
 			t.Errorf("%+v gave %v", req, err)
 		}
 	}
@@ -118,7 +118,7 @@ func TestPublicPagesReachNothingPrivate(t *testing.T) {
 	// The same attempts get through from a private page, so they were real ones.
 	inside := newSite(t)
 	inside.page("/sw.js", "")
-	if _, err := r.Render(t.Context(), Request{URL: inside.page("/", attempts)}); err != nil {
+	if _, err := r.render(t.Context(), Request{URL: inside.page("/", attempts)}); err != nil {
 		t.Fatal(err)
 	}
 	for _, path := range []string{"/img", "/redirected", "/script", "/frame", "/fetch", "/name", "/echo", "/events", "/worker"} {
@@ -144,12 +144,12 @@ func TestRebindingGetsNowhere(t *testing.T) {
 	r := start(t, Config{Network: network})
 
 	page := Request{URL: strings.Replace(s.URL, "127.0.0.1", "rebinds.test", 1)}
-	result, err := r.Render(t.Context(), page)
+	result, err := r.render(t.Context(), page)
 	if err != nil {
 		t.Fatal(err)
 	}
 	contains(t, strings.Join(result.Degraded, "\n"), "/secret failed", "private address")
-	if _, err := r.Render(t.Context(), page); !errors.Is(err, gateway.ErrPrivate) {
+	if _, err := r.render(t.Context(), page); !errors.Is(err, gateway.ErrPrivate) {
 		t.Errorf("the retry gave %v", err)
 	}
 	if len(s.requests("/secret")) > 0 || len(s.requests("/")) != 1 {
@@ -169,9 +169,9 @@ func TestPagesReadNoFiles(t *testing.T) {
 	contains(t, result.HTML, "DONE")
 	lacks(t, result.HTML, "SECRET")
 
-	result, err := r.Render(t.Context(), Request{URL: s.URL + "/redirect?to=file://" + file, Follow: true})
-	if err != nil || result.HTML != "" || len(result.Degraded) == 0 {
-		t.Errorf("a redirect to a file gave %+v, %v", result, err)
+	followed, err := r.render(t.Context(), Request{URL: s.URL + "/redirect?to=file://" + file, Follow: true})
+	if err != nil || followed.HTML != "" || len(followed.Degraded) == 0 {
+		t.Errorf("a redirect to a file gave %+v, %v", followed, err)
 	}
 }
 
@@ -202,7 +202,7 @@ func TestHTTPSHeadersAndBlocking(t *testing.T) {
 		t.Error("a blocked URL was fetched")
 	}
 
-	if _, err := shared(t).Render(t.Context(), Request{URL: page}); err == nil || !strings.Contains(err.Error(), "certificate") {
+	if _, err := shared(t).render(t.Context(), Request{URL: page}); err == nil || !strings.Contains(err.Error(), "certificate") {
 		t.Errorf("an untrusted certificate gave %v", err)
 	}
 }
@@ -217,13 +217,13 @@ func TestBusyOriginIsLeftAlone(t *testing.T) {
 			w.WriteHeader(http.StatusTooManyRequests)
 		})
 		s.page("/calls-busy", `<script>fetch("/busy")</script>`)
-		result, err := r.Render(t.Context(), Request{URL: s.URL + path})
+		result, err := r.render(t.Context(), Request{URL: s.URL + path})
 		if err != nil {
 			t.Fatal(err)
 		}
 		contains(t, strings.Join(result.Degraded, "\n"), "429")
 		var backOff *BackOffError
-		if _, err := r.Render(t.Context(), Request{URL: s.page("/next", "")}); !errors.As(err, &backOff) || backOff.For < 5*time.Minute {
+		if _, err := r.render(t.Context(), Request{URL: s.page("/next", "")}); !errors.As(err, &backOff) || backOff.For < 5*time.Minute {
 			t.Errorf("after %s the next page gave %v", path, err)
 		}
 		if len(s.requests("/next")) > 0 {

@@ -108,7 +108,7 @@ func TestFailuresDegrade(t *testing.T) {
 		"declared-closed-root":  {`Welcome<div><template shadowrootmode=closed>Price</template></div>`, "<div> a closed shadow root"},
 		"reload":                {`<script>location.reload()</script>`, "reloads"},
 	}, func(t *testing.T, name string, c struct{ body, reason string }) {
-		result, err := r.Render(t.Context(), Request{URL: s.page("/"+name, c.body)})
+		result, err := r.render(t.Context(), Request{URL: s.page("/"+name, c.body)})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -160,7 +160,7 @@ func TestTimeouts(t *testing.T) {
 		"no-selector":  {body: "so far", degraded: "waiting for the selector #content"},
 		"endless-loop": {body: `<script>for (;;);</script>`, err: "endless loop"},
 	}, func(t *testing.T, name string, c struct{ body, degraded, err string }) {
-		result, err := r.Render(t.Context(), Request{URL: s.page("/"+name, c.body)})
+		result, err := r.render(t.Context(), Request{URL: s.page("/"+name, c.body)})
 		if err != nil {
 			if c.err == "" || !strings.Contains(err.Error(), c.err) {
 				t.Error(err)
@@ -198,7 +198,7 @@ func TestUnrenderable(t *testing.T) {
 		{URL: s.URL, Profile: "watch"},
 		{URL: s.file("/report.pdf", "%PDF", "Content-Type: application/pdf")},
 	} {
-		if _, err := r.Render(t.Context(), req); !errors.Is(err, ErrUnrenderable) {
+		if _, err := r.render(t.Context(), req); !errors.Is(err, ErrUnrenderable) {
 			t.Errorf("%+v gave %v", req, err)
 		}
 	}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/brim/brim/cgroup"
 	"github.com/brim/brim/internal/render/gateway"
-	"github.com/brim/brim/internal/render/snapshot"
 	"github.com/brim/brim/internal/render/weburl"
 )
 
@@ -178,17 +177,9 @@ func (r *Renderer) Stats() Stats {
 	return stats
 }
 
-// Render makes one attempt at a page. A result may be degraded; an error means
-// that there is none. It is a [*BackOffError] if the origin was not even asked.
-func (r *Renderer) Render(ctx context.Context, req Request) (*snapshot.Result, error) {
-	result, err := r.render(ctx, req)
-	if err != nil {
-		return nil, err
-	}
-	return &result.Result, nil
-}
-
-// render makes the attempt, and counts it by its outcome.
+// render makes one attempt at a page, and counts it by its outcome. A result may be
+// degraded. An error means that there is none, and is a [*BackOffError] if the origin
+// was not even asked.
 func (r *Renderer) render(ctx context.Context, req Request) (*draft, error) {
 	result, err := r.follow(ctx, req)
 	var backOff *BackOffError

@@ -74,14 +74,14 @@ func good(t *testing.T, r *Renderer, url string) *snapshot.Result {
 
 func goodRequest(t *testing.T, r *Renderer, req Request) *snapshot.Result {
 	t.Helper()
-	result, err := r.Render(t.Context(), req)
+	result, err := r.render(t.Context(), req)
 	if err != nil {
 		t.Fatalf("%s: %v", req.URL, err)
 	}
 	if len(result.Degraded) > 0 {
 		t.Fatalf("%s is degraded: %q", req.URL, result.Degraded)
 	}
-	return result
+	return &result.Result
 }
 
 func contains(t *testing.T, text string, wants ...string) {

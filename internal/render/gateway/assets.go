@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"net/http"
 	"regexp"
@@ -21,7 +22,7 @@ const (
 	entryOverhead = 1024
 	// unstatedLifetime is how long an asset that states no lifetime is kept. A
 	// browser would guess up to days, and go on running old code after a deploy.
-	unstatedLifetime = "max-age=60"
+	unstatedLifetime = time.Minute
 )
 
 var (
@@ -145,8 +146,8 @@ func publicLifetime(req *http.Request, resp *http.Response) (lifetime time.Durat
 	// The browser is handed the same header, and must agree on when it has run out.
 	lifetime, stated := control.Lifetime(header, httpcache.Browser)
 	if !stated && header.Get("Last-Modified") != "" {
-		header.Add("Cache-Control", unstatedLifetime)
-		return publicLifetime(req, resp)
+		header.Add("Cache-Control", fmt.Sprintf("max-age=%.0f", unstatedLifetime.Seconds()))
+		lifetime = unstatedLifetime - httpcache.Age(header)
 	}
 	return lifetime, true
 }

@@ -216,13 +216,13 @@ func (v *Visit) fetchFrame(req *http.Request, inPrivatePage bool) (*http.Respons
 }
 
 func (v *Visit) noteBusy(origin string, resp *http.Response) {
-	if Busy(resp.StatusCode) {
+	if saysBusy(resp.StatusCode) {
 		v.page.Busy(origin, resp.Header)
 	}
 }
 
-// Busy reports whether status asks the client to slow down.
-func Busy(status int) bool {
+// saysBusy reports whether status asks the client to slow down.
+func saysBusy(status int) bool {
 	return status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable
 }
 
@@ -231,7 +231,7 @@ func Busy(status int) bool {
 func renderable(resp *http.Response) bool {
 	kind, class := mediaType(resp), resp.StatusCode/100
 	return (kind == "" || kind == "text/html" || kind == "application/xhtml+xml") &&
-		(class == 2 || class == 4) && !Busy(resp.StatusCode) && resp.ContentLength != 0
+		(class == 2 || class == 4) && !saysBusy(resp.StatusCode) && resp.ContentLength != 0
 }
 
 func mediaType(resp *http.Response) string {

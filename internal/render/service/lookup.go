@@ -31,7 +31,14 @@ const (
 	keepJobs = 10 * time.Minute
 )
 
-// foundPage is a result, and whether it was a hit, stale or a miss.
+// The sources of a page, as X-Brim-Cache names them.
+const (
+	sourceHit   = "hit"
+	sourceStale = "stale"
+	sourceMiss  = "miss"
+)
+
+// foundPage is a result, and its source.
 type foundPage struct {
 	*snapshot.Result
 	source string
@@ -47,11 +54,11 @@ func (s *Service) lookUp(ctx context.Context, req render.Request) (foundPage, er
 	}
 	found, err := search.Wait(ctx)
 	switch found.source {
-	case "hit":
+	case sourceHit:
 		s.hits.Add(1)
-	case "stale":
+	case sourceStale:
 		s.stale.Add(1)
-	case "miss":
+	case sourceMiss:
 		s.misses.Add(1)
 	}
 	return found, err
@@ -73,7 +80,7 @@ func (s *Service) find(ctx context.Context, req render.Request) (foundPage, erro
 	}
 	source := s.judge(result, time.Now())
 	switch source {
-	case "miss":
+	case sourceMiss:
 		found, err := s.miss(ctx, req)
 		if err == nil && result != nil && len(found.Degraded) == 0 && !found.Lasting() {
 			// Workers spare a good snapshot through what may be an outage. This one is too
@@ -81,7 +88,7 @@ func (s *Service) find(ctx context.Context, req render.Request) (foundPage, erro
 			_, _ = s.Client.Unkeep(ctx, s.Queue, job.ID) // At worst the next request is a miss too.
 		}
 		return found, err
-	case "stale":
+	case sourceStale:
 		if _, err := s.enqueue(ctx, req, 0); err != nil {
 			s.Logger.Warn("could not enqueue a stale page", "page", pageForLog(req.URL), "error", err)
 		}
@@ -92,18 +99,18 @@ func (s *Service) find(ctx context.Context, req render.Request) (foundPage, erro
 // judge says whether what the hub keeps, which may be nil, is a hit, stale or a miss.
 func (s *Service) judge(kept *snapshot.Result, now time.Time) string {
 	if kept == nil {
-		return "miss"
+		return sourceMiss
 	}
 	// A worker whose clock was far ahead must not make a snapshot last for ever.
 	age := now.Sub(kept.RenderedAt).Abs()
 	switch {
 	case kept.Missing && age >= missingMaxAge:
 	case age < s.MaxAge:
-		return "hit"
+		return sourceHit
 	case kept.Lasting() && age-s.MaxAge < s.MaxStale:
-		return "stale"
+		return sourceStale
 	}
-	return "miss"
+	return sourceMiss
 }
 
 func (s *Service) job(req render.Request, priority int) queue.NewJob {
@@ -143,7 +150,7 @@ func (s *Service) miss(ctx context.Context, req render.Request) (foundPage, erro
 	if result == nil {
 		return foundPage{}, refusal{http.StatusBadGateway, errors.New(cmp.Or(job.Error, "the job was "+string(job.State)))}
 	}
-	return foundPage{result, "miss"}, nil
+	return foundPage{result, sourceMiss}, nil
 }
 
 // await enqueues a page ahead of other work, and returns its job once that has finished.

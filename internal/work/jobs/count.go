@@ -7,7 +7,8 @@ import (
 )
 
 // Missing returns an error if there is no such queue, which is when it has never had a
-// job, a schedule or a limit, or has been deleted. A mistyped name would otherwise pass for a queue whose work is done.
+// job, a schedule or a limit, or has been deleted. A mistyped name would otherwise
+// pass for a queue whose work is done.
 func Missing(q queue.Stats) error {
 	if q != (queue.Stats{Queue: q.Queue}) {
 		return nil

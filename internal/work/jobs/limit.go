@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -45,12 +44,16 @@ type LimitChange struct {
 // Changes reports whether there is anything to change.
 func (c LimitChange) Changes() bool { return c.Concurrency != nil || c.Rate != nil }
 
-// appliedTo returns the changed limit. A tenant's first starts from what it had as one of many.
+// appliedTo returns the changed limit. A tenant with none of its own starts from the
+// limit for each tenant, which is what has applied to it so far.
 func (c LimitChange) appliedTo(limits []queue.Limit) (limit queue.Limit) {
-	for _, tenant := range []string{queue.EachTenant, c.Tenant} {
-		i := slices.IndexFunc(limits, func(l queue.Limit) bool { return l.Tenant == tenant })
-		if i >= 0 && (c.Tenant == "") == (tenant == "") {
-			limit = limits[i]
+	for _, l := range limits {
+		if l.Tenant == c.Tenant {
+			limit = l
+			break
+		}
+		if l.Tenant == queue.EachTenant && c.Tenant != "" {
+			limit = l
 		}
 	}
 	limit.Tenant = c.Tenant
@@ -66,7 +69,9 @@ func (c LimitChange) appliedTo(limits []queue.Limit) (limit queue.Limit) {
 // limit makes the request's change, if it has one, and prints the queue's limits.
 func (a *action) limit(ctx context.Context) error {
 	limits, err := a.client.Limits(ctx, a.Queue)
-	if a.Limit.Changes() && (err == nil || a.Limit.Concurrency != nil && a.Limit.Rate != nil) { // Both can replace what is damaged.
+	// A change of both bounds needs nothing from the old limit, so it can mend a damaged one.
+	setsBoth := a.Limit.Concurrency != nil && a.Limit.Rate != nil
+	if setsBoth || a.Limit.Changes() && err == nil {
 		if err = a.client.SetLimit(ctx, a.Queue, a.Limit.appliedTo(limits)); err == nil {
 			limits, err = a.client.Limits(ctx, a.Queue)
 		}
