@@ -63,6 +63,10 @@ func Parse(text, zone string) (*Schedule, error) {
 	s := &Schedule{zone: location}
 	switch parsed := parsed.(type) {
 	case library.ConstantDelaySchedule:
+		// The library drops a part of a second, and would then run the job too often.
+		if given, _ := time.ParseDuration(strings.TrimPrefix(text, "@every ")); given != parsed.Delay {
+			return nil, fmt.Errorf(`the interval of %.64q is not whole seconds; write it like "@every %s"`, text, given.Round(time.Second))
+		}
 		s.every = parsed.Delay
 	case *library.SpecSchedule:
 		s.times = parsed

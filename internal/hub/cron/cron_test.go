@@ -23,6 +23,7 @@ func TestNextRuns(t *testing.T) {
 		{"either day will do", "0 0 5 * 7", "", "2027-01-01T00:00:00Z", "01-03T00:00:00Z 01-05T00:00:00Z"},
 		{"the last day", "0 0 L * *", "", "2028-02-01T00:00:00Z", "02-29T00:00:00Z 03-31T00:00:00Z"},
 		{"seconds come first", "*/20 * * * * *", "", "2027-01-01T00:00:20.5Z", "01-01T00:00:40Z 01-01T00:01:00Z"},
+		{"an interval may be in any unit", "@every 1.5m", "", "2027-01-01T00:00:10Z", "01-01T00:01:30Z"},
 		{"an interval has a fixed start", "@every 90s", "", "2027-01-01T00:00:10Z", "01-01T00:01:30Z 01-01T00:03:00Z"},
 		{"the text names the zone", "CRON_TZ=Asia/Tokyo @daily", "", "2027-01-01T00:00:00Z", "01-02T00:00:00+09:00"},
 		{"a skipped time runs at the change", "30 2 * * *", "Europe/Berlin", "2027-03-27T12:00:00Z", "03-28T03:00:00+02:00 03-29T02:30:00+02:00"},
@@ -68,6 +69,7 @@ func TestBadSchedulesAreRefused(t *testing.T) {
 	for _, c := range []struct{ text, zone, want string }{
 		{"", "", "is not a schedule"}, {"* * *", "", "is not a schedule"}, {"61 * * * *", "", "is not a schedule"},
 		{"@every 10ms", "", "is not a schedule"}, {"0 0 30 2 *", "", "no time that will ever come"}, {"@triggered", "", "no time that will ever come"},
+		{"@every 1500ms", "", `not whole seconds; write it like "@every 2s"`}, {"TZ=UTC @every 1h0.1s", "", "not whole seconds"},
 		{"@daily", "Berlin", "is not a time zone"}, {"@daily", "Local", "is not a time zone"}, {"TZ=UTC @daily", "UTC", "twice"},
 	} {
 		if _, err := Parse(c.text, c.zone); err == nil || !strings.Contains(err.Error(), c.want) {
