@@ -5,9 +5,9 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -200,10 +200,7 @@ func (g *grant) refusal() error {
 	return store.Errorf(store.Forbidden, "this token can only %v", g.scope)
 }
 
-// signToken mixes in the same secrets as signLink, for the same reasons.
-func (s *Server) signToken(text string) string {
-	return token.Signer(s.store.Secret())(fmt.Sprintf("token %q %q", s.config.Token, text))
-}
+func (s *Server) signToken(text string) string { return s.sign("token", strconv.Quote(text)) }
 
 // maxTokenLife is how long the store remembers a token that does not expire.
 const maxTokenLife = 100 * 365 * 24 * time.Hour

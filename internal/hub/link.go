@@ -74,14 +74,19 @@ func expiryAfter(life time.Duration) time.Time {
 	return time.Now().Add(life + time.Second).Truncate(time.Second).UTC()
 }
 
-// signLink mixes in the token so that changing it revokes every link, and the
-// store's secret so that a link gives no way to guess the token.
+// sign returns the MAC of a link or a token, which holds for one purpose. It mixes in the
+// hub's token so that changing that revokes them all, and the store's secret so that none
+// gives a way to guess the hub's token.
+func (s *Server) sign(purpose, text string) string {
+	return token.Signer(s.store.Secret())(fmt.Sprintf("%s %q %s", purpose, s.config.Token, text))
+}
+
 func (s *Server) signLink(stream string, expires int64, stamps string) string {
-	sign, text := token.Signer(s.store.Secret()), fmt.Sprintf("link %q %q %d", s.config.Token, stream, expires)
+	text := fmt.Sprintf("%q %d", stream, expires)
 	if stamps == "" {
-		return sign(text)
+		return s.sign("link", text)
 	}
-	return stamps + "." + sign(text+" "+stamps)
+	return stamps + "." + s.sign("link", text+" "+stamps)
 }
 
 func (s *Server) isLinkRequest(r *http.Request) bool {

@@ -3,12 +3,8 @@ package hub
 import (
 	"context"
 	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
-	"hash"
 	"net/http"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,19 +25,18 @@ import (
 //     that token expires or is revoked.
 
 const (
-	// linkMACBytes is how much of the MAC a link holds. More would only lengthen every enqueue's reply.
-	linkMACBytes = 16
-	claimBase    = 36
+	// linkMACLength is how much of the MAC a link holds, which in base64 is over 128 bits. More
+	// would only lengthen every enqueue's reply.
+	linkMACLength = 22
+	claimBase     = 36
 )
 
-// jobLinker signs links. One serves a whole batch, but is not safe for concurrent use.
-type jobLinker struct {
-	mac hash.Hash
-	// limits is what follows BORN.
-	limits string
+func (s *Server) signJobLink(name, claims string) string {
+	return claims + "." + s.sign("job", name+" "+claims)[:linkMACLength]
 }
 
-func (s *Server) newJobLinker(maker *grant, expires time.Time) jobLinker {
+// jobLinkPath returns a link's path and query. It needs no escaping, because a queue's name does not.
+func (s *Server) jobLinkPath(maker *grant, name string, born int64, expires time.Time) string {
 	var until, makerID string
 	if !expires.IsZero() {
 		until = strconv.FormatInt(expires.Unix(), claimBase)
@@ -49,21 +44,8 @@ func (s *Server) newJobLinker(maker *grant, expires time.Time) jobLinker {
 	if maker != nil {
 		makerID = maker.id
 	}
-	// The key mixes in the same secrets as signLink, for the same reasons.
-	key := slices.Concat(s.store.Secret(), []byte("job link "+s.config.Token))
-	return jobLinker{hmac.New(sha256.New, key), strings.TrimRight("-"+until+"-"+makerID, "-")}
-}
-
-func (l jobLinker) sign(name, claims string) string {
-	l.mac.Reset()
-	l.mac.Write([]byte(name + " " + claims))
-	return claims + "." + base64.RawURLEncoding.EncodeToString(l.mac.Sum(nil)[:linkMACBytes])
-}
-
-// path needs no escaping, because a queue's name does not.
-func (l jobLinker) path(name string, born int64) string {
-	signature := l.sign(name, strconv.FormatInt(born, claimBase)+l.limits)
-	return wire.LinkPrefix + strings.TrimPrefix(name, wire.OutputPrefix) + "?signature=" + signature
+	claims := strconv.FormatInt(born, claimBase) + strings.TrimRight("-"+until+"-"+makerID, "-")
+	return wire.LinkPrefix + strings.TrimPrefix(name, wire.OutputPrefix) + "?signature=" + s.signJobLink(name, claims)
 }
 
 // addLinks gives each job that was enqueued the name of its output, and a link if the
@@ -87,12 +69,11 @@ func (s *Server) addLinks(ctx context.Context, maker *grant, queue string, jobs 
 	if maker != nil {
 		expires = maker.expires
 	}
-	linker := s.newJobLinker(maker, expires)
 	mayRead := maker.allowStream(wire.OutputPrefix+queue+"/", token.Read) == nil
 	for i := range jobs {
 		job := &jobs[i]
 		if job.Stream = wire.JobStream(queue, job.ID); mayRead {
-			job.Link = linker.path(job.Stream, job.Born)
+			job.Link = s.jobLinkPath(maker, job.Stream, job.Born, expires)
 		}
 	}
 	return nil
@@ -101,7 +82,7 @@ func (s *Server) addLinks(ctx context.Context, maker *grant, queue string, jobs 
 // jobLink returns the path, with its query, of a new link to a job that exists.
 func (s *Server) jobLink(ctx context.Context, maker *grant, name string, expires time.Time) (string, error) {
 	born, err := s.born(ctx, name)
-	return s.newJobLinker(maker, expires).path(name, born), err
+	return s.jobLinkPath(maker, name, born, expires), err
 }
 
 // born returns when the job that has this output was enqueued.
@@ -141,7 +122,7 @@ func (s *Server) serveJobLink(w http.ResponseWriter, r *http.Request, name strin
 func (s *Server) checkJobLink(r *http.Request, g *grant) error {
 	signature := r.URL.Query().Get("signature")
 	claims, _, _ := strings.Cut(signature, ".")
-	if !wire.IsJobStream(g.link) || !hmac.Equal([]byte(signature), []byte(s.newJobLinker(nil, time.Time{}).sign(g.link, claims))) {
+	if !wire.IsJobStream(g.link) || !hmac.Equal([]byte(signature), []byte(s.signJobLink(g.link, claims))) {
 		return errBadLink
 	}
 	signedBorn, limits, _ := strings.Cut(claims, "-")
