@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os/exec"
+	"path"
 	"regexp"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"github.com/brim/brim/internal/hub/wire"
 	"github.com/brim/brim/internal/testkit"
 	"github.com/brim/brim/internal/testkit/hubsite"
+	"github.com/brim/brim/internal/testkit/pgtest"
 	"github.com/brim/brim/queue"
 	"github.com/brim/brim/stream"
 )
@@ -207,6 +209,21 @@ func TestEachTypeSurvivesWritesThatAreSplitAnywhere(t *testing.T) {
 	}
 	if again := s.Want(200, "GET "+j.Link+"&offset=-1&live=sse", ""); again.Header.Get("Stream-SSE-Data-Encoding") != "base64" || !strings.Contains(again.Body, "data:/w==\n") {
 		t.Errorf("it then got %v", again)
+	}
+}
+
+func TestAnEventSourceIsToldOfOutputThatCannotBeRead(t *testing.T) {
+	t.Parallel()
+	location := pgtest.Database(t)
+	s := newJobSite(t, location)
+	part := strings.Repeat("x", 17<<20)
+	large := s.enqueue("large").start().write("application/x-ndjson", part, part, "\n").end(queue.Succeed)
+	damaged := s.enqueue("damaged").start().write("text/plain", "sound").end(queue.Succeed)
+	database, _, _ := strings.Cut(path.Base(location), "?")
+	s.check(pgtest.Shared(t).Exec(database, `UPDATE brim.streams SET recent = 'wrong' WHERE recent = 'sound'`))
+	for j, status := range map[*testJob]int{large: 413, damaged: 500} {
+		s.equal(j.queue, s.Want(200, "GET "+j.Link, "", asEventSource).Body, "retry:250\n"+endEvent(wire.EndUnreadable))
+		s.Want(status, "GET "+j.Link+"&offset=-1", "")
 	}
 }
 

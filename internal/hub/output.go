@@ -100,25 +100,26 @@ func (s *Server) explainOutput(w http.ResponseWriter, r *http.Request, err error
 		if !forEventSource {
 			return err
 		}
-		new(eventEncoder).setHeaders(w)
-		return send(w, r, appendEnd([]byte(promptRetry), end))
+		return sendEnd(w, r, end)
 	}
-	kind := store.KindOf(err)
-	if statuses[kind] < http.StatusInternalServerError {
-		return err
-	}
+	kind, g := store.KindOf(err), callerOf(r).grant
+	hubsFault := statuses[kind] >= http.StatusInternalServerError
 	passing := kind == store.Unavailable || errors.Is(err, memory.ErrNoRoom) || errors.Is(err, context.Canceled)
-	if passing && forEventSource {
+	// The store's own words may name its host or its files, and a link's holder may be anyone.
+	secret := hubsFault && g != nil && g.link != ""
+	unreadable := forEventSource && (hubsFault || kind == store.TooLarge)
+	switch {
+	case passing && forEventSource:
 		return askToReconnect(w, r)
-	}
-	if g := callerOf(r).grant; g == nil || g.link == "" {
+	case passing && secret:
+		return store.Errorf(store.Unavailable, "the output cannot be read just now; try again")
+	case !secret && !unreadable:
 		return err
 	}
-	// The store's own words may name its host or its files, and a link's holder may be anyone.
-	if passing {
-		return store.Errorf(store.Unavailable, "the output cannot be read just now; try again")
+	s.log.Error("a job's output could not be read", "path", r.URL.Path, "error", err)
+	if unreadable {
+		return sendEnd(w, r, wire.EndUnreadable)
 	}
-	s.log.Error("a job's link could not be read", "path", r.URL.Path, "error", err)
 	return store.Errorf(kind, "the output cannot be read; the hub's log says why")
 }
 

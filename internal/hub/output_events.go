@@ -25,6 +25,12 @@ func appendEnd(out []byte, end wire.End) []byte {
 	return endEvent(append(out, "event: "+endName+"\ndata:{\"end\":\""+string(end)+"\"}\n"...), endID)
 }
 
+// sendEnd answers an EventSource with nothing but the end.
+func sendEnd(w http.ResponseWriter, r *http.Request, end wire.End) error {
+	new(eventEncoder).setHeaders(w)
+	return send(w, r, appendEnd([]byte(promptRetry), end))
+}
+
 // sendEvents sends the output as server-sent events, for as long as one connection may last.
 func (o *outputReader) sendEvents(w http.ResponseWriter, r *http.Request, events eventEncoder) error {
 	page, err := o.next(atOnce)

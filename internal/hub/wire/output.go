@@ -56,9 +56,9 @@ func IsJobStream(name string) bool {
 // EndHeader gives the End in a reply about a job's output.
 const EndHeader = "Brim-Job-End"
 
-// An End says why a reader of a job's output gets no more. All but EndDone are also
-// the cause in the error that the reader gets. None says why a job failed, since the
-// holder of a link may be anyone.
+// An End says why a reader of a job's output gets no more. Those that cut an attempt
+// or a link are also the cause in the error that the reader gets. None says why a job failed,
+// since the holder of a link may be anyone.
 type End string
 
 // The ends.
@@ -69,6 +69,8 @@ const (
 	EndCancelled End = "cancelled"
 	EndDeleted   End = "deleted"
 	EndExpired   End = "expired"
+	// EndUnreadable is only for an EventSource. Other readers get the error itself.
+	EndUnreadable End = "unreadable"
 )
 
 func (e End) Error() string {
