@@ -45,6 +45,7 @@ type loop struct {
 	events     chan func()   // what other goroutines want done on the loop's
 	returned   chan struct{} // closed when the loop takes no more events
 	goroutines sync.WaitGroup
+	idle       chan func() // taken by goroutines that have run a task, and would run another
 
 	// A shutdown has three stages, and each ends one context. First claiming
 	// ends, and running jobs go on. At the drain's timeout working ends, which
@@ -78,6 +79,7 @@ func newLoop(w *Worker, intake intake, log *slog.Logger) *loop {
 		lease:    cmp.Or(w.Lease, defaultWorkerLease),
 		events:   make(chan func(), claimsize.MaxJobs),
 		returned: make(chan struct{}),
+		idle:     make(chan func()),
 		sizer:    claimsize.Sizer{MaxPoolDepth: w.Prefetch},
 		held:     map[int64]*Task{},
 	}
@@ -115,11 +117,13 @@ func (l *loop) run(ctx context.Context) error {
 		case <-checks.C:
 			l.probeDue = true
 			l.giveBackStale()
+			l.dismissIdle()
 		}
 	}
 
 	l.giveUp(nil)
 	close(l.returned)
+	close(l.idle)
 	l.goroutines.Wait()
 	if n := len(l.unreported); n > 0 {
 		return errors.Join(l.err, fmt.Errorf("stopped with %d results that no hub has recorded; those jobs will run again", n))
@@ -189,7 +193,7 @@ func (l *loop) start(t *Task) {
 		endWriting(cause)
 		endHandling(cause)
 	}
-	l.goroutines.Go(func() {
+	l.onGoroutine(func() {
 		began := time.Now()
 		result := l.attempt(handling, writing, t)
 		took := time.Since(began)
@@ -201,6 +205,30 @@ func (l *loop) start(t *Task) {
 			l.end(t, result)
 		}
 	})
+}
+
+// onGoroutine runs f on a goroutine that is idle, or else on a new one. Growing a new
+// one's stack would be a twentieth of what a short job costs.
+func (l *loop) onGoroutine(f func()) {
+	select {
+	case l.idle <- f:
+	default:
+		l.goroutines.Go(func() {
+			for ; f != nil; f = <-l.idle {
+				f()
+			}
+		})
+	}
+}
+
+func (l *loop) dismissIdle() {
+	for {
+		select {
+		case l.idle <- nil:
+		default:
+			return
+		}
+	}
 }
 
 // end queues a task's result, unless its lease is lost.

@@ -83,6 +83,8 @@ type recollection struct {
 	streams     map[string]*streamRow
 	streamBytes int64 // about what those take
 	running     runningJobs
+	// outputType is that of the last output to be created, since the next mostly has the same.
+	outputType struct{ handlers, stored string }
 	// clock is the time as it was at clockRead.
 	clock     moment
 	clockRead time.Time

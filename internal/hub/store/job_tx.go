@@ -17,6 +17,7 @@ type jobTx struct {
 	queues    map[string]*queueTx
 	replies   map[string]*storedReply // nil for a key that is wanted, and not found
 	schedules map[string]*scheduleRow // by ref
+	ended     map[string]bool         // the outputs whose attempts it has ended
 	balanced  int64                   // how many jobs it has read to balance tenants
 	heldBytes int64                   // of the jobs that it has read
 }
@@ -172,7 +173,7 @@ func (q *queueTx) move(r *jobRow, state, due int64) {
 		q.lanes[r.state].jobs--
 	}
 	if r.state == stateRunning && state != stateRunning {
-		q.tx.wake(r.output(q.name))
+		q.tx.endOutput(r.output(q.name))
 	}
 	if state != stateRemoved {
 		l := &q.lanes[state]
@@ -320,6 +321,16 @@ func (j *jobTx) flush(tx *tx) {
 
 // queueTopic is what waiting claims watch. No stream's name starts with a slash.
 func queueTopic(queue string) string { return "/queue/" + queue }
+
+// endOutput notes that an attempt has ended, which closes its output though that row does not change.
+func (tx *tx) endOutput(name string) {
+	if tx.jobs.ended == nil {
+		tx.jobs.ended = map[string]bool{}
+	}
+	tx.jobs.ended[name] = true
+	delete(tx.memory.streams, name)
+	tx.wake(name)
+}
 
 // planOutput locks and asks for the job that owns an output stream.
 func (j *jobTx) planOutput(tx *tx, name string) {

@@ -49,7 +49,10 @@ func (tx *tx) outputRow(name, handlerType string) *streamRow {
 	r := tx.stream(name)
 	if r == nil {
 		r = asOutput(name, nil, outputOpen)
-		r.contentType = wire.OutputType(handlerType)
+		if last := &tx.memory.outputType; last.stored == "" || last.handlers != handlerType {
+			last.handlers, last.stored = handlerType, wire.OutputType(handlerType)
+		}
+		r.contentType = tx.memory.outputType.stored
 		tx.addStream(r)
 	}
 	return r

@@ -221,7 +221,7 @@ func (tx *tx) flushStreams() {
 	}
 	for name, r := range tx.streams.byName {
 		switch known := m.streams[name]; {
-		case r == nil || r.state != streamOpen || r.damaged:
+		case r == nil || r.state != streamOpen || r.damaged || tx.jobs.ended[name]:
 			delete(m.streams, name)
 		case known == nil:
 			m.streamBytes += int64(rememberedRow + len(name) + len(r.source) + len(r.lineage) + len(r.origins))
