@@ -3,6 +3,8 @@ package jobs
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -45,14 +47,18 @@ func (s *site) awaitBackground(other int) (pid int) {
 	return pid
 }
 
-// It is not parallel, since its jobs get only the CPU time that other tests leave.
+// It is not parallel, since it keeps the CPUs busy.
 func TestLongJobsMoveToTheBackground(t *testing.T) {
-	s := newSite(t)
+	// Beside other tests a worker at the lowest priority might never run, so this nice(1)
+	// only says what it was asked for.
+	dir := t.TempDir()
+	s := newSite(t, "PATH="+dir+":"+os.Getenv("PATH"))
+	s.check(os.WriteFile(filepath.Join(dir, "nice"), []byte("#!/bin/sh\nexport NICENESS=$2; shift 2; exec \"$@\"\n"), 0o700))
 	s.serve("--jobs=spins=/jobs/spin")
 	s.spin(1000, "20")
 	s.spin(1000, "20")
 	first := s.awaitBackground(0)
-	s.want("the app's output", s.brim.Stdout.String(), fmt.Sprintf("spinning in %d at a lower priority", first))
+	s.want("the app's output", s.brim.Stdout.String(), fmt.Sprintf("spinning in %d at a niceness of 19", first))
 	s.want("the status", s.shell("status"), "more in the background")
 
 	s.check(syscall.Kill(first, syscall.SIGKILL))

@@ -19,7 +19,7 @@ func newSupervisor(w supervise.Config, plan supervise.Plan, group *cgroup.Group,
 	w.RouteJobs = func(index int, addr string, pids func() []int) supervise.Route {
 		return pool.AddBackground(index, addr, pids)
 	}
-	w.BackgroundWanted, w.BackgroundNice = dispatcher.BackgroundWanted, dispatch.BackgroundNice
+	w.BackgroundWanted, w.ExpectBackground = dispatcher.BackgroundWanted, dispatcher.ExpectBackground
 	w.Answered, w.HoldForMemory = pool.Answered, dispatcher.HoldForMemory
 	w.Saturated = func() bool { return dispatcher.Stats().Limit == dispatch.Busy }
 	return supervise.New(w)

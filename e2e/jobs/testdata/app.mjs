@@ -3,7 +3,6 @@
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { createServer } from "node:http";
-import { getPriority } from "node:os";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -11,9 +10,7 @@ let hasSpun = false;
 
 // spin computes for that many milliseconds. For any other text it blocks, and uses no CPU.
 function spin(milliseconds) {
-  // The second is for a test that is itself run at the lowest priority.
-  const lower = getPriority() > getPriority(process.ppid) || getPriority() === 19;
-  if (!hasSpun) console.log(`spinning in ${process.pid} at ${lower ? "a lower" : "the same"} priority`);
+  if (!hasSpun) console.log(`spinning in ${process.pid} at a niceness of ${process.env.NICENESS}`);
   hasSpun = true;
   if (!Number(milliseconds)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
   for (const from = process.cpuUsage(); ; ) {

@@ -12,14 +12,16 @@ const (
 	lastingBacklog = 500 * time.Millisecond
 	backgroundIdle = time.Minute
 
-	// BackgroundNice is the niceness that background workers are taken to have. Linux gives it
-	// a weight of 70 against 1,024, so when readers want every CPU, a job there takes
-	// starvedPace times as long. With more weight they would slow readers, and with less, a
-	// job could keep a database's locks from readers for long.
-	BackgroundNice = 12
-	starvedPace    = 16
-	// timeoutMargin is how far inside its timeout a job must be expected to end even then.
-	timeoutMargin = 2
+	// startPause is the longest that jobs stand aside for workers that are starting, which
+	// would otherwise get next to no CPU time.
+	startPause = 10 * time.Second
+
+	// starvedPace is how many times as long a job takes in the background when readers want
+	// every CPU. Linux weighs the lowest priority at 15 against 1,024.
+	starvedPace = 70
+	// A job goes there only if it takes under one part in timeoutParts of its timeout, so
+	// that it ends in time even then.
+	timeoutParts = 100
 
 	// quotaPeriod is the usual time over which the kernel holds a container to its quota.
 	quotaPeriod = 100 * time.Millisecond
@@ -36,9 +38,10 @@ const (
 //  1. They are wanted while jobs that hold a worker for long have a backlog beside readers.
 //  2. Each takes the place of one of the readers' workers for such jobs. So if there is
 //     memory for only a few, the jobs still have as many workers as before.
-//  3. Their jobs start whatever readers are doing, and the kernel gives them a small share.
+//  3. Under overload they get no jobs, since a starved job could keep a database's locks
+//     from readers. Jobs then have their share of the readers' workers.
 //  4. A quota on a larger host stops the whole container when it is spent, whatever the
-//     priorities. There, jobs start only as fast as readers leave CPU time, or when due.
+//     priorities. There, jobs start only as fast as readers leave CPU time.
 //  5. A worker's delays are mostly the kernel's doing, and are not held against its jobs.
 type background struct {
 	all []*Target
@@ -50,11 +53,25 @@ type background struct {
 
 	wanted      int
 	wantedUntil time.Duration
+	// expected counts those that are starting too.
+	expected      int
+	expectedUntil time.Duration
 }
 
 // AddBackground is Add for a worker that runs at low priority. It gets no requests but jobs.
 func (d *Dispatcher) AddBackground(index int, probe Probe, value any) *Target {
 	return d.add(&Target{Value: value, index: index, probe: probe, background: true})
+}
+
+// ExpectBackground says how many there will be once those that are starting are ready.
+func (d *Dispatcher) ExpectBackground(count int) {
+	defer d.unlock()
+	d.scheduler.expectBackground(count, d.lock())
+}
+
+func (s *scheduler) expectBackground(count int, now time.Duration) {
+	s.background.expected, s.background.expectedUntil = count, now+startPause
+	s.advance(now)
 }
 
 // BackgroundWanted returns how many workers for AddBackground would be of use. It is meant
@@ -67,7 +84,7 @@ func (d *Dispatcher) BackgroundWanted() int {
 // backgroundWanted doubles while the need lasts, since each worker costs a start.
 func (s *scheduler) backgroundWanted(now time.Duration) (wanted int) {
 	b := &s.background
-	crowds := func(l *Lane) bool { return l.holdsLong() && l.backlogLasts(now) && b.suits(l, now) }
+	crowds := func(l *Lane) bool { return l.holdsLong() && l.backlogLasts(now) && s.suitsBackground(l, now) }
 	if now < s.jobs.readersUntil && slices.ContainsFunc(s.jobs.lanes, crowds) {
 		b.wanted, b.wantedUntil = 2*max(len(b.all), 1), now+backgroundIdle
 	}
@@ -89,18 +106,24 @@ func (l *Lane) backlogLasts(now time.Duration) bool {
 	return l.backlog && now-l.backlogSince >= lastingBacklog
 }
 
-// suits reports whether l's jobs belong in the background. A backlog of short ones does too,
+// suitsBackground reports whether l's jobs belong there. A backlog of short ones does too,
 // or it would take the CPUs from the long ones. Someone is watching a job that streams.
-func (b *background) suits(l *Lane, now time.Duration) bool {
+func (s *scheduler) suitsBackground(l *Lane, now time.Duration) bool {
+	timeout := s.background.jobTimeout
+	overloaded := s.tallies.offeredCPUs() > readersUse*s.cpus || s.tallies.mainLimit() != NoLimit
 	watched := l.blocked == 0 && (l.streams || !l.window.answered)
-	mayTimeOut := b.jobTimeout > 0 && max(l.cost(), l.blocked) > b.jobTimeout/(timeoutMargin*starvedPace)
-	return !watched && !mayTimeOut && (l.holdsLong() || l.backlogLasts(now))
+	mayTimeOut := timeout > 0 && max(l.cost(), l.blocked) > timeout/timeoutParts
+	return !overloaded && !watched && !mayTimeOut && (l.holdsLong() || l.backlogLasts(now))
 }
 
 // relieves returns how many of the readers' workers l's jobs leave alone. Jobs that block
 // always do, but others would rather share with readers than wait behind those.
-func (b *background) relieves(l *Lane, now time.Duration) (count int) {
-	if len(b.all) == 0 || !b.suits(l, now) {
+func (s *scheduler) relieves(l *Lane, now time.Duration) (count int) {
+	b := &s.background
+	if now < b.expectedUntil {
+		count = max(b.expected-len(b.all), 0)
+	}
+	if count+len(b.all) == 0 || !s.suitsBackground(l, now) {
 		return 0
 	}
 	for _, t := range b.all {
@@ -124,11 +147,11 @@ func (t *Target) takenFrom(l *Lane, now time.Duration) bool {
 // time given, and whether it is readers who keep them from the rest.
 func (s *scheduler) backgroundFor(l *Lane, within, now time.Duration) (workers []*Target, needed bool) {
 	b := &s.background
-	if len(b.all) == 0 || !b.suits(l, now) {
+	if len(b.all) == 0 || !s.suitsBackground(l, now) {
 		return nil, false
 	}
 	// What is owed must last until the scheduler next looks.
-	if s.pacesToQuota(now) && !s.isDue(l, now) && b.spent.owedNow(now+within+reviewInterval) > 0 {
+	if s.pacesToQuota(now) && b.spent.owedNow(now+within+reviewInterval) > 0 {
 		return nil, true
 	}
 	return b.all, false

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// lowWeight is the kernel's weight for BackgroundNice, against that for 0.
-const lowWeight = 70.0 / 1024
+// lowWeight is the kernel's weight for a niceness of 19, against that for 0.
+const lowWeight = 15.0 / 1024
 
 // kernel imitates the division of a container's CPUs among workers of one thread each,
 // and a supervisor that starts and stops those in the background.
@@ -128,10 +128,11 @@ func TestBackgroundJobsKeepASmallShareOfAnOverload(t *testing.T) {
 		for _, cost := range []time.Duration{20 * ms, 500 * ms} {
 			t.Run(cost.String()+", "+k.name(), func(t *testing.T) {
 				t.Parallel()
-				pages, jobs := &source{path: "/p", page: page{cpu: 20 * ms}, rate: 300}, jobsOf(page{cpu: cost})
+				pages, jobs := &source{path: "/p", page: page{cpu: 20 * ms}, rate: 300, from: 3 * second}, jobsOf(page{cpu: cost})
 				w := contained(t, k, 0)
-				w.run(4*second, 10*second, pages, jobs)
+				w.run(5*second, 10*second, &source{path: "/before", page: cheap, rate: 10}, pages, jobs)
 				atLeast(t, "background workers", len(w.servers)-2, k.most)
+				atMost(t, "slowest job", jobs.percentile(100), cost+second)
 				atLeast(t, "CPUs for jobs", cpusOf(jobs, 10*second), 0.1)
 				atLeast(t, "CPUs for pages", cpusOf(pages, 10*second), 1.65)
 				atMost(t, "jobs given back", jobs.refused, 0)
@@ -147,6 +148,17 @@ func TestTooFewBackgroundWorkersCostNoJobs(t *testing.T) {
 	jobs := jobsOf(page{cpu: 20 * ms})
 	contained(t, kernel{cpus: 4, most: 1}, 0).run(2*second, 3*second, &source{path: "/p", page: cheap, rate: 10}, jobs)
 	atLeast(t, "CPUs for jobs", cpusOf(jobs, 3*second), 3.6)
+}
+
+func TestJobsStandAsideBrieflyForWorkersThatAreStarting(t *testing.T) {
+	w, pages, jobs := twoWorkers(t), &source{path: "/p", page: cheap, rate: 10}, jobsOf(page{cpu: 20 * ms})
+	w.run(0, second, pages, jobs)
+	w.s.expectBackground(2, w.now)
+	jobs.latencies = nil
+	w.run(0, startPause-second, pages, jobs)
+	atMost(t, "jobs meanwhile", len(jobs.latencies), 0)
+	w.run(2*second, second, pages, jobs)
+	atLeast(t, "CPUs for jobs when none came", cpusOf(jobs, second), 1.5)
 }
 
 func TestQueuesShareTheBackground(t *testing.T) {

@@ -184,7 +184,7 @@ func (s *scheduler) spareWorkers(l *Lane, within, now time.Duration) (background
 // readers need those too, so that a job may start only when it is due.
 func (s *scheduler) workersFor(l *Lane, now time.Duration) (workers []*Target, needed bool) {
 	workers = s.targets.all
-	relieved := min(s.background.relieves(l, now), len(workers))
+	relieved := min(s.relieves(l, now), len(workers))
 	// Readers who wait for one particular worker have no use for the others.
 	needed = s.queue.len() > 0 && s.tallies.limit != Sticky
 	readers := now < s.jobs.readersUntil

@@ -136,22 +136,26 @@ func (t *tallies) fade(now time.Duration) {
 func (s *scheduler) stats(now time.Duration) Stats {
 	t := &s.tallies
 	t.limitedBy(t.limit, now)
-	stats := Stats{
+	return Stats{
 		Counts: t.Counts, MaxInflight: s.ceiling.limit,
 		Queued: s.queue.len(), Running: s.ceiling.slots.len, Parked: s.ceiling.parked,
-		Offered: t.offeredCPUs(), Arrivals: t.arrivals / float64(meanTime),
+		Offered: t.offeredCPUs(), Arrivals: t.arrivals / float64(meanTime), Limit: t.mainLimit(),
 	}
+}
+
+// mainLimit is Stats.Limit.
+func (t *tallies) mainLimit() (main Limit) {
 	var total, longest float64
 	for limit := NoLimit + 1; limit < limits; limit++ {
 		total += t.waiting[limit]
 		if t.waiting[limit] > longest {
-			stats.Limit, longest = limit, t.waiting[limit]
+			main, longest = limit, t.waiting[limit]
 		}
 	}
 	if total < float64(meanTime)/2 {
-		stats.Limit = NoLimit
+		return NoLimit
 	}
-	return stats
+	return main
 }
 
 func (s *scheduler) routeStats(now time.Duration) []RouteStats {

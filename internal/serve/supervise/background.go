@@ -14,9 +14,11 @@ const (
 	// its cron, and none shares an index with another when the limits change.
 	firstBackground = 1000
 
-	// backgroundPatience is how many times as long they may take to start, since the CPUs
-	// are full whenever they are wanted.
-	backgroundPatience = 16
+	// backgroundNice is the lowest priority. At 12, pages of 70 ms were an eighth slower.
+	backgroundNice = 19
+	// backgroundPatience is how many times as long they may take to start, since they have
+	// only the CPU time that is left.
+	backgroundPatience = 20
 
 	// shortMemoryPause keeps them from coming back as soon as their going has freed memory.
 	shortMemoryPause = time.Minute
@@ -85,6 +87,9 @@ func (s *Supervisor) setBackground(count int) {
 	before := len(s.background)
 	s.background = append(s.background[:min(count, before)], make([]*worker, max(count-before, 0))...)
 	s.mu.Unlock()
+	if count != before {
+		s.ExpectBackground(count)
+	}
 	switch {
 	case count > before:
 		s.Log.Info("long jobs have a backlog; adding workers that run only jobs, at low priority", "background_workers", count)
@@ -103,6 +108,13 @@ func (s *Supervisor) setBackground(count int) {
 // isBackground reports whether index is of the background's row.
 func (s *Supervisor) isBackground(index int) bool {
 	return s.CurrentPlan().Background && index >= firstBackground
+}
+
+func (l launch) nice() int {
+	if l.background {
+		return backgroundNice
+	}
+	return 0
 }
 
 // patience is how long w has for something that takes other workers at most timeout.

@@ -13,7 +13,6 @@ import (
 type launch struct {
 	index, port int
 	background  bool
-	nice        int
 	heap        int64             // 0 to leave the runtime's settings alone
 	preloads    []string          // scripts for Node to load before the app
 	bunPreload  string            // and one for Bun, which ignores NODE_OPTIONS

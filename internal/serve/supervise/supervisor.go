@@ -35,8 +35,6 @@ type Config struct {
 	StartTimeout, HangTimeout, DrainTimeout time.Duration
 	// JobDrainTimeout is the time that a worker which is being replaced has for its jobs.
 	JobDrainTimeout time.Duration
-	// BackgroundNice is the niceness of background workers.
-	BackgroundNice int
 	// Env is set for every worker, over the app's own environment.
 	Env map[string]string
 
@@ -46,9 +44,11 @@ type Config struct {
 	Log            *slog.Logger
 
 	// Route starts sending requests to a ready worker, and RouteJobs only jobs, to one in
-	// the background. BackgroundWanted, unless nil, says how many of those would be of use.
+	// the background. BackgroundWanted, unless nil, says how many of those would be of use,
+	// and ExpectBackground is told how many there are to be.
 	Route, RouteJobs func(index int, addr string, pids func() []int) Route
 	BackgroundWanted func() int
+	ExpectBackground func(int)
 	// Answered reports that some worker has answered a request.
 	Answered func() bool
 	// Saturated reports that requests are waiting for CPU.

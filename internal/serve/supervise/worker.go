@@ -113,9 +113,6 @@ func (s *Supervisor) spawn(r *release, index, total int) (*worker, error) {
 		return nil, fmt.Errorf("cannot find a loopback port for worker %d: %w", index, err)
 	}
 	w := &worker{launch: launch{index: index, port: port, background: background, heap: s.CurrentPlan().Heap(total), env: s.Env}, release: r, started: time.Now()}
-	if background {
-		w.nice = s.BackgroundNice
-	}
 	if !s.noPreloads.Load() {
 		if !hasWord(append([]string{r.env["NODE_OPTIONS"]}, s.Command...), permissionFlag) {
 			w.shield = newShield()
@@ -159,7 +156,7 @@ func (w *worker) run(out, errs io.Writer, expendable bool) (awaitEnd func(), err
 	stdout, stderr := &lineWriter{to: out, excerpt: &w.output}, &lineWriter{to: errs, excerpt: &w.output}
 	w.proc, err = child.Start(child.Config{
 		Args: append([]string{program}, w.command[1:]...), Env: w.environ(w.release.app), Dir: w.release.dir,
-		Stdin: stdin, Stdout: stdout, Stderr: stderr, Nice: w.nice, Expendable: expendable || w.background,
+		Stdin: stdin, Stdout: stdout, Stderr: stderr, Nice: w.nice(), Expendable: expendable || w.background,
 	})
 	if err != nil {
 		keptOpen.Close()
