@@ -150,7 +150,7 @@ func (s *scheduler) startSpareJob(l *Lane, now time.Duration) bool {
 
 func leastBurdened(workers []*Target, able func(*Target) bool) (best *Target) {
 	for _, t := range workers {
-		if t.jobs.stopped || !able(t) {
+		if !able(t) {
 			continue
 		}
 		// Jobs that wait or stream are no burden now, but will use their worker later. In the

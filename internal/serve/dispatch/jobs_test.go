@@ -173,6 +173,16 @@ func TestChatsStartAtOnce(t *testing.T) {
 	}
 }
 
+func TestJobsAreNotBlamedForACostlyPage(t *testing.T) {
+	for _, wait := range []time.Duration{0, 100 * ms} {
+		w, pages := twoWorkers(t), &source{path: "/p", page: page{before: wait, cpu: 400 * ms}, rate: 2}
+		w.run(0, 10*second, pages)
+		chats := &source{path: "chat", page: waits(20 * ms), streamFor: time.Hour, backlog: 8}
+		w.run(0, 10*second, pages, chats)
+		atMost(t, "how long chats are thought to block", chats.lane.blocked, 0)
+	}
+}
+
 func TestJobsThatOnlyWaitRunManyAtOnce(t *testing.T) {
 	quick, slow := jobsOf(waits(100*ms)), jobsOf(waits(time.Hour))
 	twoWorkers(t).run(2*second, second, quick)

@@ -43,6 +43,7 @@ type targetJobs struct {
 	pace              pace // which readers' requests fill too
 
 	brief     int           // awaited requests whose routes wait briefly
+	pages     time.Duration // the cost of the awaited requests that are heavy
 	startedAt time.Duration // when the latest job did
 
 	progressAt time.Duration // when it last answered anything
@@ -216,8 +217,8 @@ func (s *scheduler) noteProgress(t *Target, now time.Duration) {
 	if blocked < longBlock || t.jobs.inside.len == 0 {
 		return
 	}
-	if f := t.unconfirmed.first(); f != nil && f.request.Lane == nil && f.cost >= silence/2 {
-		return // A costly page explains it.
+	if t.jobs.pages >= silence/2 {
+		return // Costly pages explain it.
 	}
 	var culprit *Lane
 	for f := range t.jobs.inside.all(false) {
@@ -231,6 +232,14 @@ func (s *scheduler) noteProgress(t *Target, now time.Duration) {
 		// A job can block without computing, and then its cost has charged for too little.
 		culprit.dueAt = max(culprit.dueAt, now-silence+time.Duration(float64(blocked)/s.share(culprit)))
 	}
+}
+
+// pageCost is what f adds to its target's jobs.pages.
+func (f *Flight) pageCost() time.Duration {
+	if f.request.Lane != nil || !f.awaited || f.cost < heavyCost {
+		return 0
+	}
+	return f.cost
 }
 
 // sampleUpkeep follows the answer to a knock.

@@ -301,6 +301,7 @@ func (s *scheduler) start(f *Flight, t *Target, now time.Duration) {
 	s.queue.totals.started++
 	if f.awaited = !f.request.Poll; f.awaited {
 		t.awaited++
+		t.jobs.pages += f.pageCost()
 		f.route.saturation.start(now)
 		if f.brief = len(s.jobs.lanes) > 0 && f.route.waitsBriefly(); f.brief {
 			t.jobs.brief++
@@ -321,6 +322,7 @@ func (s *scheduler) stopAwaiting(f *Flight) bool {
 	if !f.awaited {
 		return false
 	}
+	f.target.jobs.pages -= f.pageCost()
 	f.awaited = false
 	f.target.awaited--
 	if f.brief {
