@@ -135,6 +135,9 @@ func (s *Supervisor) noteStartFailure(index int, err error) {
 	}
 	settle := blocked && (e.lasting || s.company.strikes[index] >= strikesToSettle)
 	s.mu.Unlock()
+	if wanted && s.isBackground(index) {
+		s.ExpectBackground(0) // Jobs must not stand aside for a worker that may never come.
+	}
 	switch {
 	case settle:
 		s.settleForOne(e)
