@@ -26,9 +26,9 @@ const (
 	// slotSize is how much payload counts as one more job in flight. brim and the app
 	// each hold a copy.
 	slotSize = 64 << 10
-	// descriptorsPerJob leaves readers half of brim's file descriptors. A job may take four:
-	// one to its worker, both ends of one to the hub, and its follower's.
-	descriptorsPerJob = 8
+	// descriptorsPerJob leaves readers half of brim's file descriptors. A job may take three:
+	// one to its worker, its follower's, and one to a hub outside brim for that follower.
+	descriptorsPerJob = 6
 )
 
 // jobs is the scheduler's record of all lanes.
