@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -44,7 +43,6 @@ type Client struct {
 
 	// A reader is waiting for an output's first bytes, so those never queue behind later ones.
 	firstBytes, laterBytes gatherer
-	outputs                atomic.Uint64 // how many have been made
 }
 
 // NewClient checks cfg and returns a client. It does not contact the hub.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,7 +34,6 @@ type Output struct {
 	ctx    context.Context
 	client *Client
 	name   string
-	serial uint64 // its place among the client's outputs
 
 	mu          sync.Mutex
 	contentType string
@@ -49,7 +49,7 @@ type Output struct {
 // Output returns the output of a job that the caller has claimed. Writes fail
 // once ctx ends, and with ErrLeaseLost once the hub has refused some.
 func (c *Client) Output(ctx context.Context, j Job) *Output {
-	return &Output{ctx: ctx, client: c, name: j.Output, serial: c.outputs.Add(1)}
+	return &Output{ctx: ctx, client: c, name: j.Output}
 }
 
 // SetContentType is [Task.SetContentType]. Give the Result the same type, for an
@@ -74,6 +74,9 @@ func (o *Output) Write(p []byte) (int, error) {
 		return 0, errOutputEnded
 	case o.err != nil:
 		return 0, o.err
+	}
+	if len(o.held)+len(p) > cap(o.held) {
+		o.held = slices.Grow(o.held, len(o.held)+len(p)) // append would copy a large buffer far more often.
 	}
 	o.held = append(o.held, p...)
 	o.scheduleLocked()

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -21,21 +20,18 @@ import (
 // every token by itself, and a thousand send several tokens at a time.
 const (
 	appendInterval = 10 * time.Millisecond
-	appendsPerCPU  = 2500
+	appendsPerCPU  = 3000
 )
 
 // gatherer sends the bytes of many outputs together, one request at a time. It is safe for
-// concurrent use, and runs a goroutine only while outputs are in its line.
-//
-// It goes round the outputs in the order in which they were made. So each has a turn in every
-// round, and those in one request have neighbouring rows, which share the store's pages.
+// concurrent use, and runs a goroutine only while outputs are in its line. An output's bytes
+// are taken when its turn comes, so a longer line makes larger appends, and no backlog.
 type gatherer struct {
 	paced bool
 
 	mu      sync.Mutex
 	line    []*Output
 	running bool
-	resume  uint64 // the serial from which the round goes on
 }
 
 func (g *gatherer) add(o *Output) {
@@ -74,11 +70,9 @@ func (g *gatherer) next(most int) []*Output {
 		g.line = nil
 		return nil
 	}
-	// The difference wraps round for the outputs that this round has passed.
-	slices.SortFunc(g.line, func(a, b *Output) int { return cmp.Compare(a.serial-g.resume, b.serial-g.resume) })
 	n := min(most, len(g.line))
 	outputs := slices.Clone(g.line[:n])
-	g.line, g.resume = slices.Delete(g.line, 0, n), outputs[n-1].serial+1
+	g.line = slices.Delete(g.line, 0, n)
 	return outputs
 }
 
