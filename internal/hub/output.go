@@ -63,12 +63,10 @@ func (s *Server) serveOutput(w http.ResponseWriter, r *http.Request, name string
 		}
 		return writePage(w, r, page.inProtocol(), page.Start)
 	}
-	if err := s.memory.Hold(); err != nil {
+	if err := s.holdReader(); err != nil {
 		return err
 	}
-	defer s.memory.Unhold()
-	s.readers.Add(1)
-	defer s.readers.Add(-1)
+	defer s.releaseReader()
 	switch {
 	case live == "sse":
 		return reader.sendEvents(w, r, eventEncoder{cursor: nextCursor(query.Get("cursor")), plain: plain})
@@ -166,23 +164,6 @@ func (o *outputReader) sendWhole(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	panic(http.ErrAbortHandler) // This is how net/http is told to break a reply.
-}
-
-// sendNow is send for a part of a reply, after which the hub may wait for the next.
-func sendNow(w http.ResponseWriter, r *http.Request, data []byte) error {
-	control := http.NewResponseController(w)
-	// The last part's deadline may be long past, and send sets none if there is no data.
-	if len(data) == 0 {
-		_ = control.SetWriteDeadline(startPace().deadline) // If this fails, so does the flush.
-	}
-	if err := send(w, r, data); err != nil {
-		return err
-	}
-	if control.Flush() != nil {
-		return errLeft
-	}
-	callerOf(r).account.HubsTurn()
-	return nil
 }
 
 // outputPage is a page of a job's output. Its Data is the handler's own bytes.

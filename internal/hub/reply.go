@@ -33,6 +33,23 @@ func send(w http.ResponseWriter, r *http.Request, data []byte) error {
 	return sendBuffer(w, account, buffer)
 }
 
+// sendNow is send for a part of a reply, after which the hub may wait for the next.
+func sendNow(w http.ResponseWriter, r *http.Request, data []byte) error {
+	control := http.NewResponseController(w)
+	// The last part's deadline may be long past, and send sets none if there is no data.
+	if len(data) == 0 {
+		_ = control.SetWriteDeadline(startPace().deadline) // If this fails, so does the flush.
+	}
+	if err := send(w, r, data); err != nil {
+		return err
+	}
+	if control.Flush() != nil {
+		return errLeft
+	}
+	callerOf(r).account.HubsTurn()
+	return nil
+}
+
 func sendBuffer(w http.ResponseWriter, account *memory.Account, buffer *memory.Buffer) error {
 	account.ReleaseWork()
 	reply := startReply(w, account)

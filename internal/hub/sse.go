@@ -34,21 +34,19 @@ func sendEvents(w http.ResponseWriter, r *http.Request, follower *store.Follower
 	events.setType(page.Stream.ContentType)
 	events.setHeaders(w)
 
-	control := http.NewResponseController(w)
 	end := time.Now().Add(life)
 	ticker := time.NewTicker(max(min(heartbeat, life), time.Millisecond))
 	defer ticker.Stop()
 	events.pending = events.encode([]byte(promptRetry), page)
 	for first := true; ; first = false {
 		page.Data = nil // Nothing large may be kept while the reader takes its time.
-		err := send(w, r, events.take())
+		err := sendNow(w, r, events.take())
 		if err != nil && first {
 			return err
 		}
-		if err != nil || control.Flush() != nil || page.Last() {
+		if err != nil || page.Last() {
 			return nil
 		}
-		callerOf(r).account.HubsTurn()
 		// The status has been sent, so a failure can only end the reply. The reader then
 		// reconnects, and gets the cause as that request's error.
 		if page, err = follower.Next(r.Context(), ticker.C); err != nil || !time.Now().Before(end) {

@@ -58,15 +58,13 @@ func (s *Server) readStream(w http.ResponseWriter, r *http.Request, name string)
 		return writePage(w, r, page, from)
 	}
 
-	if err := s.memory.Hold(); err != nil {
+	if err := s.holdReader(); err != nil {
 		if live == "sse" && isEventSource(r) {
 			return askToReconnect(w, r)
 		}
 		return err
 	}
-	defer s.memory.Unhold()
-	s.readers.Add(1)
-	defer s.readers.Add(-1)
+	defer s.releaseReader()
 	limit, follow := s.config.LongPollTimeout, s.store.Follow
 	if live == "sse" {
 		limit, follow = eventStreamLife, s.store.FollowInSmallPages
@@ -86,6 +84,20 @@ func (s *Server) readStream(w http.ResponseWriter, r *http.Request, name string)
 		}
 	}
 	return writePolled(w, r, page, from, query.Get("cursor"))
+}
+
+// holdReader counts a reader who waits for more, until releaseReader. It fails if there is no room for one.
+func (s *Server) holdReader() error {
+	err := s.memory.Hold()
+	if err == nil {
+		s.readers.Add(1)
+	}
+	return err
+}
+
+func (s *Server) releaseReader() {
+	s.readers.Add(-1)
+	s.memory.Unhold()
 }
 
 // parseRead returns a read's query, and the way in which it asks to follow the stream.
