@@ -27,21 +27,19 @@ type plant struct {
 }
 
 var plants = []plant{
-	{"only the first chunk of a group is stored", chunkLost, withWorkers(onSQLite), onAppend("faults/", func(body []byte) []byte {
+	{"only the first chunk of a group is stored", chunkLost, withWorkers(onSQLite), onAppend(func(body []byte) []byte {
 		return body[:bytes.IndexByte(body, '\n')+1]
 	}), someWork},
 	{"some jobs go to another queue", jobLost, withWorkers(onSQLite), misplaceJobs, someWork},
 	{"a retry is not known for one", chunkRepeated, withWorkers(onSQLite), forgetProducers, (*fleet).dropReplies},
-	{"a group is stored backwards", chunkReordered, withWorkers(onSQLite), onAppend("faults/", func(body []byte) []byte {
+	{"a group is stored backwards", chunkReordered, withWorkers(onSQLite), onAppend(func(body []byte) []byte {
 		lines := slices.Collect(bytes.Lines(body))
 		slices.Reverse(lines)
 		return bytes.Join(lines, nil)
 	}), someWork},
 	{"the promoted standby was asynchronous", vanished, withWorkers(onPostgres), nil, promoteAsynchronous},
 	{"a first success is accepted and forgotten", completedTwice, withWorkers(onSQLite), forgetSuccesses, someWork},
-	{"half of a job's output is stored", partialOutput, withWorkers(onSQLite), onAppend(wire.OutputPrefix, func(body []byte) []byte {
-		return body[:len(body)/2]
-	}), someWork},
+	{"half of a job's output is stored", partialOutput, withWorkers(onSQLite), halveOutputs, someWork},
 }
 
 var appPlants = []plant{
@@ -92,13 +90,26 @@ func someWork(f *fleet) error {
 	return f.untilRecorded("some jobs to finish", func() bool { return len(f.Sightings) >= 30 })
 }
 
-func onAppend(prefix string, change func(body []byte) []byte) tampering {
+func onAppend(change func(body []byte) []byte) tampering {
 	return func(r *http.Request, body []byte) []byte {
-		if strings.HasPrefix(r.URL.Path, "/v1/stream/"+prefix) {
+		if strings.HasPrefix(r.URL.Path, "/v1/stream/faults/") {
 			return change(body)
 		}
 		return body
 	}
+}
+
+func halveOutputs(r *http.Request, body []byte) []byte {
+	appends, err := wire.ParseAppends(body)
+	if r.URL.Path != wire.AppendsPath || err != nil {
+		return body
+	}
+	var halved bytes.Buffer
+	for _, a := range appends {
+		a.Data = a.Data[:(len(a.Data)+1)/2]
+		a.AddTo(&halved)
+	}
+	return halved.Bytes()
 }
 
 func misplaceJobs(r *http.Request, body []byte) []byte {

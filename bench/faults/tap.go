@@ -108,6 +108,8 @@ func (f *fleet) observe(r *http.Request, body []byte, reply *hubclient.Response)
 			f.count(appendRepeated)
 		}
 		return appendDropped
+	case r.URL.Path == wire.AppendsPath:
+		return appendDropped
 	case verb == "jobs":
 		return enqueueDropped
 	case verb == "claim", verb == "finish":
