@@ -3,10 +3,12 @@ package queue
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -118,18 +120,31 @@ func (c *Client) sendAppends(appends []outputAppend) {
 		// Some other web server may answer 200 to anything, which must not pass for durable.
 		err = c.hub.NotAHub("the reply does not say what was refused")
 	}
-	refusals := make(map[int]wire.RefusedAppend, len(reply.Refused))
-	for _, refusal := range reply.Refused {
-		refusals[refusal.Index] = refusal
-	}
+	_, allRefused := errors.AsType[*hubclient.Refusal](err)
 	for i, a := range appends {
-		switch refusal, refused := refusals[i]; {
-		case !refused:
-			a.output.answered(publicError(err))
-		case refusal.Closed: // The hub closes an attempt's stream when that attempt ends.
-			a.output.answered(fmt.Errorf("%w, so %s takes no more output", ErrLeaseLost, a.Stream))
-		default:
-			a.output.answered(publicError(&hubclient.Refusal{Status: refusal.Status, Message: refusal.Error}))
+		if allRefused || slices.ContainsFunc(reply.Refused, func(r wire.RefusedAppend) bool { return r.Index == i }) {
+			go func() { a.output.answered(c.appendAlone(a)) }()
+		} else {
+			a.output.answered(err)
 		}
 	}
+}
+
+// appendAlone repeats an append that was refused, as a request to its own stream. A fault
+// that may pass is then retried without holding up the other outputs, and an older hub,
+// which takes no other kind of append, is served too.
+func (c *Client) appendAlone(a outputAppend) error {
+	reply, err := c.hub.Do(a.output.ctx, hubclient.Request{
+		Method: http.MethodPost, Path: "/v1/stream/" + a.Stream, Body: a.Data, Header: http.Header{
+			"Content-Type": {a.ContentType},
+			"Producer-Id":  {a.Producer}, "Producer-Epoch": {"0"}, "Producer-Seq": {strconv.FormatInt(a.Seq, 10)},
+		},
+	})
+	switch refusal, refused := errors.AsType[*hubclient.Refusal](err); {
+	case refused && refusal.Header.Get("Stream-Closed") == "true": // The hub closes an attempt's stream when that attempt ends.
+		return fmt.Errorf("%w, so %s takes no more output", ErrLeaseLost, a.Stream)
+	case err == nil && reply.Header.Get("Producer-Seq") == "":
+		return c.hub.NotAHub("the reply does not say what was stored")
+	}
+	return publicError(err)
 }

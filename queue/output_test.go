@@ -135,6 +135,30 @@ func TestOutputsShareARequestButNotItsFate(t *testing.T) {
 	c.awaitOutput(jobs[sound], "ab")
 }
 
+func TestAnAppendThatIsRefusedInCompanyIsSentAlone(t *testing.T) {
+	for name, refusal := range map[string]struct {
+		status int
+		body   string
+	}{
+		"an older hub":    {http.StatusNotFound, "404 page not found"},
+		"a passing fault": {http.StatusOK, `{"refused":[{"index":0,"status":500,"error":"no"}]}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newClientTest(t, &appendTap{around: func(context.Context, []wire.Append, func() (*http.Response, error)) (*http.Response, error) {
+				return &http.Response{StatusCode: refusal.status, ContentLength: -1, Body: io.NopCloser(strings.NewReader(refusal.body))}, nil
+			}})
+			j := c.claimNew(1)[0]
+			out := c.Output(t.Context(), j)
+			for _, soFar := range []string{"x", "xx"} {
+				fmt.Fprint(out, "x")
+				c.awaitOutput(j, soFar)
+			}
+			_, err := out.End()
+			c.ok(err)
+		})
+	}
+}
+
 func TestARequestEndsWithTheLastOfItsOutputs(t *testing.T) {
 	ctx, abandon := context.WithCancel(t.Context())
 	ended := make(chan struct{})

@@ -41,6 +41,7 @@ func TestManyAppendsThatAreMalformedOrNotAllowedChangeNothing(t *testing.T) {
 	good := appendTo("a", 0, "x")
 	for _, body := range []string{
 		"", good + "\n", good + "x", good + appendTo("a", 1, ""), good + appendTo("a", -1, "x"), good[:len(good)-1],
+		strings.Replace(good, "producer", "producr", 1), strings.Replace(good, "}", "}x", 1),
 		good + `{"bytes":-1}` + "\n", strings.Repeat(good, wire.MaxBatch+1),
 	} {
 		s.Want(400, "POST /v1/appends", body, master)

@@ -40,9 +40,13 @@ func ParseAppends(body []byte) (all []Append, err error) {
 		}
 		text, rest, _ := bytes.Cut(body, []byte("\n"))
 		var line appendLine
-		switch err := json.Unmarshal(text, &line); {
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.DisallowUnknownFields()
+		switch err := decoder.Decode(&line); {
 		case err != nil:
-			return nil, fmt.Errorf("append %d does not begin with a line of JSON: %s", len(all), Cause(err.Error()))
+			return nil, fmt.Errorf("append %d does not begin with its line of JSON: %s", len(all), Cause(err.Error()))
+		case len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0:
+			return nil, fmt.Errorf("append %d needs a line break after its JSON", len(all))
 		case line.Bytes < 1 || line.Bytes > len(rest):
 			return nil, fmt.Errorf("append %d must give its length as bytes, from 1 to the %d that follow", len(all), len(rest))
 		case line.Seq < 0:
