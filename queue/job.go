@@ -28,7 +28,8 @@ type NewJob struct {
 	Tenant string
 	// Key, if set, makes this a duplicate of a waiting job with the same key, which
 	// takes its payload and any higher priority. If that job is running, this one is
-	// added, and starts once that has finished.
+	// added, and starts once that has finished. So that this one does not wait for
+	// hours, that job is then not retried from its fifth failure on, unless it set MaxAttempts.
 	Key string
 	// Join makes it a duplicate of a running job too, and leaves that job's payload.
 	// It suits a request that any run would satisfy, such as to fill a cache.

@@ -14,9 +14,11 @@ import (
 // or a panic fails the attempt, and the job is retried while it has attempts
 // left; [Permanent], [RetryAfter] and [Postpone] change that.
 //
-// Its context ends at the worker's Timeout, when a drain runs out of time, and,
-// with the cause [ErrLeaseLost], when the job is cancelled or given to another
-// worker.
+// Its context ends when it returns, at the worker's Timeout, when a drain runs out
+// of time, and, with the cause [ErrLeaseLost], when the job is cancelled or given to
+// another worker.
+//
+// Its goroutine may go on to run other jobs, so it must undo any [runtime.LockOSThread].
 type Handler func(ctx context.Context, t *Task) error
 
 // Task is one attempt at a job, and the io.Writer of that attempt's output. It
@@ -47,8 +49,17 @@ func (t *Task) Write(p []byte) (int, error) { return t.output.Write(p) }
 // malformed type gets too, is application/octet-stream.
 func (t *Task) SetContentType(contentType string) { t.output.SetContentType(contentType) }
 
-// LastAttempt reports whether a failure now would be final.
+// LastAttempt reports whether this is the last of the job's MaxAttempts, so that a
+// failure now is final. An earlier failure is final in one case, of which a worker is
+// not told: a job with the default MaxAttempts stops at its fifth failure, or any later
+// one, if a newer job with the same Key is waiting for it.
 func (t *Task) LastAttempt() bool { return t.Failures+1 >= t.MaxAttempts }
+
+// leaseNumber counts the times that the job has been claimed, this one included.
+func (t *Task) leaseNumber() int {
+	_, _, n, _ := wire.ParseOutputName(t.Output)
+	return n
+}
 
 // outcomeError is an error that chooses what becomes of the job.
 type outcomeError struct {
@@ -83,13 +94,10 @@ func Postpone(d time.Duration) error {
 	return withOutcome(fmt.Errorf("%w for %v", ErrPostponed, d), Release, d)
 }
 
-// attempt runs the handler and returns the job's result. It waits for the output
-// to be durable whatever the outcome, so that a failed attempt's can be read too.
-// Both contexts end when the lease is lost. A drain's timeout ends only handling,
-// and writing goes on until the last stage of a shutdown.
-func (l *loop) attempt(handling, writing context.Context, t *Task) Result {
-	t.output = l.Client.Output(writing, t.Job)
-	err := l.handle(handling, t)
+// conclude returns the result of an attempt whose handler ended with err. It waits for
+// the output to be durable whatever the outcome, so that a failed attempt's can be read
+// too. writing is the output's context.
+func (t *Task) conclude(writing context.Context, err error) Result {
 	rest, outputErr := t.output.End()
 
 	result := Result{Outcome: Retry, Value: t.Report, Output: rest}

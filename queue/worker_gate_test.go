@@ -1,12 +1,16 @@
 package queue_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/brim/brim/internal/work/claimsize"
 	"github.com/brim/brim/queue"
@@ -86,5 +90,80 @@ func TestClaimsOverlapOnlyWithinTheGatesRoom(t *testing.T) {
 				t.Errorf("%d claims were in flight at once, want at most %d", tap.most, test.mostClaims)
 			}
 		})
+	}
+}
+
+// lateReply holds back the reply to the second claim until deliver is closed. Meanwhile it
+// ends that claim's leases, and only then lets the third claim through, to take the same jobs.
+type lateReply struct {
+	*workshop
+	claims         atomic.Int32
+	freed, deliver chan struct{}
+}
+
+func (l *lateReply) RoundTrip(r *http.Request) (*http.Response, error) {
+	var nth int32
+	if strings.HasSuffix(r.URL.Path, "/claim") {
+		nth = l.claims.Add(1)
+	}
+	if nth == 3 {
+		<-l.freed
+	}
+	resp, err := http.DefaultTransport.RoundTrip(r)
+	if nth != 2 || err != nil {
+		return resp, err
+	}
+	defer resp.Body.Close()
+	var body bytes.Buffer
+	var claimed queue.Claimed
+	err = json.NewDecoder(io.TeeReader(resp.Body, &body)).Decode(&claimed)
+	var results []queue.Result
+	for _, j := range claimed.Jobs {
+		results = append(results, queue.Result{ID: j.ID, Lease: j.Lease, Outcome: queue.Release})
+	}
+	if _, finishErr := l.client.Finish(r.Context(), "q", results...); err != nil || finishErr != nil {
+		l.Errorf("ending the leases: %v, %v", err, finishErr)
+	}
+	close(l.freed)
+	<-l.deliver
+	resp.Body = io.NopCloser(&body)
+	return resp, nil
+}
+
+func TestALateReplyDoesNotDisplaceNewerLeases(t *testing.T) {
+	s := newWorkshop(t)
+	ids := s.enqueue(3*claimsize.MaxJobs, queue.NewJob{})
+	room := &seats{opened: make(chan struct{}, 1)}
+	room.free.Store(int64(len(ids)))
+	late := &lateReply{workshop: s, freed: make(chan struct{}), deliver: make(chan struct{})}
+	var started, interrupted atomic.Int32
+	open := make(chan struct{})
+	w := &queue.Worker{
+		Client: s.connect(queue.Config{Transport: late}), Gate: room, UntilEmpty: true, Lease: time.Minute,
+		Handler: func(ctx context.Context, _ *queue.Task) error {
+			defer room.leave()
+			switch started.Add(1) {
+			case 2 * claimsize.MaxJobs:
+				close(late.deliver)
+			case 3 * claimsize.MaxJobs:
+				close(open)
+			}
+			select {
+			case <-open:
+			case <-ctx.Done():
+			}
+			if ctx.Err() != nil {
+				interrupted.Add(1)
+			}
+			return nil
+		},
+	}
+	s.check(s.start(0, w)())
+
+	if runs, cut := int(started.Load()), interrupted.Load(); runs != len(ids) || cut > 0 {
+		t.Errorf("%d jobs ran %d times, and %d runs were interrupted", len(ids), runs, cut)
+	}
+	if stats := w.Stats(); stats.Done != int64(len(ids)) || stats.Lost != claimsize.MaxJobs {
+		t.Errorf("got %+v, want every job done and one claim's leases lost", stats)
 	}
 }

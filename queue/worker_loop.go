@@ -23,7 +23,10 @@ const (
 	checkEvery = 250 * time.Millisecond
 )
 
-var errInterrupted = errors.New("the worker is shutting down")
+var (
+	errInterrupted = errors.New("the worker is shutting down")
+	errGoexit      = errors.New("the handler called runtime.Goexit, as a test's Fatal does")
+)
 
 // loop is one run of a Worker. One goroutine owns all its state. Handlers and
 // requests run on others, and hand back a function for it to call.
@@ -187,6 +190,8 @@ func (l *loop) advance() bool {
 // start runs a task on a goroutine, in a slot that the caller has acquired.
 func (l *loop) start(t *Task) {
 	l.running++
+	// Both contexts end when the lease is lost. A drain's timeout ends only handling,
+	// and writing goes on until the last stage of a shutdown.
 	handling, endHandling := context.WithCancelCause(l.working)
 	writing, endWriting := context.WithCancelCause(l.alive)
 	t.cancel = func(cause error) {
@@ -195,15 +200,21 @@ func (l *loop) start(t *Task) {
 	}
 	l.onGoroutine(func() {
 		began := time.Now()
-		result := l.attempt(handling, writing, t)
-		took := time.Since(began)
-		t.cancel(nil)
-		l.events <- func() {
-			l.running--
-			l.intake.Release()
-			l.sizer.Ran(took)
-			l.end(t, result)
-		}
+		t.output = l.Client.Output(writing, t.Job)
+		err := errGoexit // unless the handler returns
+		defer func() {
+			endHandling(nil)
+			result := t.conclude(writing, err)
+			endWriting(nil)
+			took := time.Since(began)
+			l.events <- func() {
+				l.running--
+				l.intake.Release()
+				l.sizer.Ran(took)
+				l.end(t, result)
+			}
+		}()
+		err = l.handle(handling, t)
 	})
 }
 
@@ -221,6 +232,7 @@ func (l *loop) onGoroutine(f func()) {
 	}
 }
 
+// dismissIdle ends the goroutines that have no task, so that a burst leaves none behind.
 func (l *loop) dismissIdle() {
 	for {
 		select {

@@ -116,7 +116,7 @@ func (l *loop) claim() bool {
 			l.linger = time.After(d)
 		}
 		l.backlog = l.sizer.Backlog()
-		l.accept(got.Jobs)
+		l.accept(got.Jobs, began)
 		if l.UntilEmpty && got.Empty && len(got.Jobs) == 0 {
 			l.stop()
 		}
@@ -124,8 +124,8 @@ func (l *loop) claim() bool {
 	return true
 }
 
-// accept puts newly claimed jobs in the pool.
-func (l *loop) accept(jobs []Job) {
+// accept pools the jobs of a claim that was sent at the given time.
+func (l *loop) accept(jobs []Job, sent time.Time) {
 	if len(jobs) == 0 {
 		return
 	}
@@ -133,10 +133,18 @@ func (l *loop) accept(jobs []Job) {
 	l.counts.Claimed += int64(len(jobs))
 	now := time.Now()
 	for _, j := range jobs {
-		if old := l.held[j.ID]; old != nil {
-			l.lose(old, "the job was claimed again")
-		}
+		const reason = "the job was claimed again"
 		t := &Task{Job: j, claimedAt: now}
+		if other := l.held[j.ID]; other != nil {
+			// A reply can be so late that its leases have run out, and a claim that overlapped
+			// it has taken the same jobs. Numbers alone cannot tell, since a store that was
+			// restored gives out low ones again.
+			if other.claimedAt.After(sent) && other.leaseNumber() > t.leaseNumber() {
+				l.countLost(t, reason)
+				continue
+			}
+			l.lose(other, reason)
+		}
 		l.held[j.ID] = t
 		l.pool = append(l.pool, t)
 	}
