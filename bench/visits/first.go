@@ -37,6 +37,10 @@ const (
 	// visitors is enough to keep two workers busy, and too few to overload them.
 	visitors = 8
 
+	// workerWarmup lets V8 optimise the page, and cacheWarmup lets a proxy store the assets.
+	workerWarmup = 9 * time.Second
+	cacheWarmup  = time.Second / 2
+
 	overloadMultiple = 3
 	visitPatience    = 2 * time.Second
 )
@@ -65,11 +69,13 @@ func (b *bench) firstVisits(ctx context.Context, f framework) error {
 	}
 	visit := fromNewcomers(assets.visit)
 	for _, e := range all {
-		// V8 takes this long to optimise the page. The nginx servers stand before
-		// Varnish's workers, so they have only their caches to fill.
-		warmup := 8 * time.Second
-		if e.name == cachingNginx.Name || e == l.shedding {
-			warmup = time.Second / 2
+		// Varnish and both nginx servers share their workers, and so share one warm-up.
+		warmup := workerWarmup
+		switch e.name {
+		case varnish.Name:
+			warmup -= 2 * cacheWarmup
+		case cachingNginx.Name, sheddingNginx.Name:
+			warmup = cacheWarmup
 		}
 		log.Printf("%s: warming %s", f.name, e.name)
 		if warm := load.Saturate(ctx, e.Addr, visitors, b.length(warmup), visit); warm.Count(load.Served) == 0 {
