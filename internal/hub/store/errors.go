@@ -66,3 +66,13 @@ func (s *Store) explain(err error) error {
 		return Errorf(Internal, "the store refused this request: %w", err)
 	}
 }
+
+// invalid returns the first of errs that is not nil, as the caller's fault.
+func invalid(errs ...error) error {
+	for _, err := range errs {
+		if err != nil {
+			return Errorf(Invalid, "%w", err)
+		}
+	}
+	return nil
+}

@@ -293,13 +293,3 @@ func timeAt(ms int64) time.Time {
 
 // millis rounds up, so that a short duration does not become none.
 func millis(d wire.Duration) int64 { return (time.Duration(d) + time.Millisecond - 1).Milliseconds() }
-
-// invalid returns the first of errs that is not nil, as the caller's fault.
-func invalid(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return Errorf(Invalid, "%w", err)
-		}
-	}
-	return nil
-}

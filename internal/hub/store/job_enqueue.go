@@ -99,16 +99,3 @@ func (q *queueTx) delayOf(j wire.New) int64 {
 	}
 	return millis(wire.Duration(max(j.RunAt.Sub(time.UnixMilli(q.tx.wall)), 0)))
 }
-
-// takeKey makes r the job that its key finds. The group must have read the holder.
-func (q *queueTx) takeKey(r *jobRow) {
-	if r.key == "" {
-		return
-	}
-	if holder := q.byKey[r.key]; holder != nil {
-		holder.holdsKey = 0
-		q.mark(holder, jobChanged)
-	}
-	r.holdsKey, q.byKey[r.key] = 1, r
-	q.mark(r, jobChanged)
-}

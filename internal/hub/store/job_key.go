@@ -115,3 +115,16 @@ func (q *queueTx) readKeySharers(ids []int64) {
 		_ = q.tx.read(selectByID(q.name, ahead, q.adopt))
 	}
 }
+
+// takeKey makes r the job that its key finds. The group must have read the holder.
+func (q *queueTx) takeKey(r *jobRow) {
+	if r.key == "" {
+		return
+	}
+	if holder := q.byKey[r.key]; holder != nil {
+		holder.holdsKey = 0
+		q.mark(holder, jobChanged)
+	}
+	r.holdsKey, q.byKey[r.key] = 1, r
+	q.mark(r, jobChanged)
+}

@@ -1,11 +1,14 @@
 package store
 
-// runningShare is how many times less memory running jobs get than open streams do.
+// The rows of running jobs may take one part in runningShare of Store.maxRemembered.
 const runningShare = 2
 
 // runningJobs holds, from one group to the next, the rows of jobs that have a lease. Each
 // renewal, append and result needs its job's row, and is spared reading it back. Where
 // hubs share the database another may have changed the rows, so there it stays empty.
+//
+// It matches the database because every changed row passes through note, a group changes
+// only its own copies, and a group that fails wipes the whole recollection.
 type runningJobs struct {
 	rows  map[jobName]*jobRow
 	bytes int64
@@ -23,7 +26,7 @@ func (j *runningJobs) note(queue string, r *jobRow, limit int64) {
 		j.bytes -= old.heldBytes()
 		delete(j.rows, name)
 	}
-	// A new job's payload may be large, or part of its request's memory.
+	// A payload or value that this group set may be large, or part of its request's memory.
 	if r.state != stateRunning || r.change&(jobCreated|jobReplaced|jobValued) != 0 || j.bytes+r.heldBytes() > limit {
 		return
 	}

@@ -297,7 +297,8 @@ func (j *jobTx) flush(tx *tx) {
 		q.balance()
 		q.writeTenants()
 		for _, r := range q.changed {
-			if r.write(tx, q.name); !tx.store.engine.Shared() {
+			r.write(tx, q.name)
+			if !tx.store.engine.Shared() {
 				tx.memory.running.note(q.name, r, tx.store.maxRemembered/runningShare)
 			}
 		}

@@ -2,41 +2,15 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
-	"time"
+
+	"github.com/brim/brim/internal/hub/store/sqldb"
+	"github.com/brim/brim/internal/hub/wire"
 )
 
 // A link names a stream, and after a restore that name may come to mean another.
 // So each link has a stamp, which the store records and the link's signature covers.
 // A backup holds the stamps of exactly the links that were made before it, however
 // it was taken and however it is restored.
-//
-// A stamp is kept as a stored reply with nothing in it, and is forgotten as one.
-
-const (
-	stampPrefix = "/link/" // No queue's name starts with a slash.
-	// stampSlack keeps a stamp for longer than its link, which goes by a hub's clock.
-	stampSlack = time.Hour
-)
-
-// StampLink records a new link that lasts for lifetime. The stamp has only capital
-// letters and digits.
-func (s *Store) StampLink(ctx context.Context, lifetime time.Duration) (stamp string, err error) {
-	op := stampOp{rand.Text(), lifetime}
-	return op.stamp, s.commit(ctx, op, 0)
-}
-
-type stampOp struct {
-	stamp    string
-	lifetime time.Duration
-}
-
-func (stampOp) plan(*tx) {}
-
-func (op stampOp) apply(tx *tx) error {
-	tx.write(insertReply, stampPrefix+op.stamp, int64(0), tx.now+(op.lifetime+stampSlack).Milliseconds(), []byte{})
-	return nil
-}
 
 // CheckLink refuses a link that was made after the backup from which the store was
 // restored. The caller has checked its signature. A link from before the store had
@@ -53,4 +27,20 @@ func (s *Store) CheckLink(ctx context.Context, stream, stamp string) error {
 		return Errorf(Forbidden, "this link was for something that the store no longer has, as after a restore; ask for a new one")
 	}
 	return err
+}
+
+// unstampedLinkHolds judges a link from before the store was upgraded to have stamps.
+// It may have been made after a backup, so it must not read what is newer than the
+// upgrade: any such job, and once the store is known to be restored, any such stream.
+func (s *Store) unstampedLinkHolds(ctx context.Context, stream string) (bool, error) {
+	var newer int64
+	q := sqldb.Query{
+		SQL:  `SELECT count(*) FROM brim.streams, brim.store WHERE name = $1 AND created_at > upgraded_at AND id_floor > 0`,
+		Args: []any{stream}, Dest: []any{&newer},
+	}
+	if queue, id, _, ok := wire.ParseOutputName(stream); ok {
+		q.SQL, q.Args = `SELECT count(*) FROM brim.jobs, brim.store WHERE ref = $1 AND enqueued_at > upgraded_at`, []any{jobRef(queue, id)}
+	}
+	err := s.read(ctx, q)
+	return newer == 0, err
 }

@@ -35,7 +35,7 @@ func (s *Store) canBeOptimistic(group []*request) bool {
 	// The time is only an estimate, so it must not decide whether a stream has expired.
 	soon := c.memory.now().plus(s.clockSkew.Load() + clockTrustedFor.Milliseconds())
 	for _, request := range group {
-		// An append to a job's output needs the job's row, which is not remembered.
+		// An append to a job's output needs the job's row, which has no version to check.
 		op, ok := request.op.(*appendOp)
 		if !ok || isOutput(op.Stream) {
 			return false

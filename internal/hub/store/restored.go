@@ -1,12 +1,5 @@
 package store
 
-import (
-	"context"
-
-	"github.com/brim/brim/internal/hub/store/sqldb"
-	"github.com/brim/brim/internal/hub/wire"
-)
-
 // After a restore, nothing that was given out since the backup may come to name
 // something else. The engine notices the restore, and raises the store's id_floor
 // above every id that was given out; see sqldb/home.go. From there:
@@ -77,20 +70,4 @@ func (tx *tx) renewOrigin(r *streamRow) {
 		r.addOrigin(origin{tx.newID(), r.tail})
 		tx.mark(r, changedLife)
 	}
-}
-
-// unstampedLinkHolds judges a link from before the store was upgraded to have stamps.
-// It may have been made after a backup, so it must not read what is newer than the
-// upgrade: any such job, and once the store is known to be restored, any such stream.
-func (s *Store) unstampedLinkHolds(ctx context.Context, stream string) (bool, error) {
-	var newer int64
-	q := sqldb.Query{
-		SQL:  `SELECT count(*) FROM brim.streams, brim.store WHERE name = $1 AND created_at > upgraded_at AND id_floor > 0`,
-		Args: []any{stream}, Dest: []any{&newer},
-	}
-	if queue, id, _, ok := wire.ParseOutputName(stream); ok {
-		q.SQL, q.Args = `SELECT count(*) FROM brim.jobs, brim.store WHERE ref = $1 AND enqueued_at > upgraded_at`, []any{jobRef(queue, id)}
-	}
-	err := s.read(ctx, q)
-	return newer == 0, err
 }

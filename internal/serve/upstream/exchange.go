@@ -29,7 +29,8 @@ type Exchange struct {
 	Request *http.Request
 	// Layout is the order and spelling of the request's fields, if it has any.
 	Layout http1.Layout
-	// Fields, unless nil, appends further lines to the head, of fields that brim does not read.
+	// Fields, unless nil, appends more header lines, which saves putting them in Request's
+	// map. They must not be fields that this package reads or adds, such as Host.
 	Fields func(head []byte) []byte
 	// Body is the part of the body that is at hand, and MoreBody the rest, or nil.
 	// MoreBody is read on another goroutine, until Close returns.

@@ -24,8 +24,8 @@ const withHead = 32 << 10
 
 var loopback = netip.MustParseAddr("127.0.0.1")
 
-// commonHeader is shared by all requests, and so is never changed. They cross no network,
-// and an app that insists on HTTPS would otherwise redirect them.
+// commonHeader is shared by all requests, and so is never changed. It calls them HTTPS,
+// since they cross no network and an app that insists on HTTPS would redirect them.
 var commonHeader = http.Header{"X-Forwarded-Proto": {"https"}}
 
 // exchange returns the request that runs a job.
@@ -61,7 +61,7 @@ func (h *handler) appendFields(head []byte, job *queue.Job) []byte {
 
 	add("Brim-Job-Queue", h.Queue)
 	add("Brim-Job-Id", strconv.FormatInt(job.ID, 10))
-	// The attempt counts every run, so 1 proves that none came before. Only failures count towards the most.
+	// A run whose worker died raises the attempt too, but only failures count towards Max-Attempts.
 	add("Brim-Job-Attempt", strconv.Itoa(job.Attempt))
 	add("Brim-Job-Failures", strconv.Itoa(job.Failures))
 	add("Brim-Job-Max-Attempts", strconv.Itoa(job.MaxAttempts))

@@ -260,8 +260,8 @@ func (t *sqliteTx) Rollback(context.Context) {
 }
 
 // statement has parameters without numbers, because the driver would look each number up.
-// A failure rolls back the whole transaction, so OR FAIL spares SQLite a journal with
-// which to undo the statement alone.
+// OR FAIL spares SQLite a journal with which to undo the statement alone. It leaves in
+// place the rows before one that breaks a constraint, so any error must end in Rollback.
 func (w sqliteWrite) statement() string {
 	s := w.shape
 	equals := func(_ int, column string) string { return column + " = ?" }
