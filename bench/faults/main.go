@@ -12,7 +12,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/brim/brim/bench/internal/harness"
 )
@@ -20,7 +19,7 @@ import (
 var (
 	seed   = flag.Uint64("seed", rand.Uint64N(1e6), "chooses the order, targets and lengths of the faults; random unless given")
 	rounds = flag.Int("rounds", 1, "how many times each fault strikes")
-	only   = flag.String("only", "postgres,sqlite,plants,app", "the `parts` to run")
+	only   = harness.Only("the `parts` to run", "postgres", "sqlite", "plants", "app")
 )
 
 var parts = map[string]func(context.Context) error{
@@ -37,11 +36,6 @@ var parts = map[string]func(context.Context) error{
 func main() { harness.Main(prepare, run) }
 
 func prepare(ctx context.Context) error {
-	for name := range strings.SplitSeq(*only, ",") {
-		if parts[name] == nil {
-			return fmt.Errorf("there is no part %q; -h lists them", name)
-		}
-	}
 	if *rounds < 1 {
 		return errors.New("-rounds must be at least 1")
 	}
@@ -56,7 +50,7 @@ func run(ctx context.Context) error {
 	}
 	// Whatever is killed leaves its files where the harness removes them.
 	os.Setenv("TMPDIR", dir)
-	for name := range strings.SplitSeq(*only, ",") {
+	for _, name := range only.Picked() {
 		log.Print(name)
 		if err := parts[name](ctx); err != nil {
 			return fmt.Errorf("%s, with -seed %d: %w", name, *seed, err)

@@ -6,10 +6,7 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
-	"log"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/brim/brim/bench/internal/harness"
@@ -19,7 +16,7 @@ import (
 )
 
 var (
-	only     = flag.String("only", "appends,noop,across,kill,million", "the `loads` to run")
+	only     = harness.Only("the `loads` to run", "appends", "noop", "across", "kill", "million")
 	duration = flag.Duration("duration", 3*time.Second, "appends: how long each load runs, each time")
 	rounds   = flag.Int("rounds", 3, "appends, noop, kill: how many times each load runs")
 	backlog  = flag.Int("jobs", 1_000_000, "million: the number of jobs")
@@ -35,11 +32,6 @@ var server *pgtest.Cluster
 func main() { harness.Main(prepare, run) }
 
 func prepare(ctx context.Context) error {
-	for name := range strings.SplitSeq(*only, ",") {
-		if loads[name] == nil {
-			return fmt.Errorf("there is no load %q; -h lists them", name)
-		}
-	}
 	if *rounds < 1 || *backlog < 10 {
 		return errors.New("-rounds must be at least 1, and -jobs at least 10")
 	}
@@ -56,15 +48,7 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer server.Close()
-	var results harness.Figures
-	for name := range strings.SplitSeq(*only, ",") {
-		log.Print(name)
-		if err := loads[name](ctx, &results); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	fmt.Print(&results)
-	return nil
+	return only.Run(ctx, loads)
 }
 
 // withDatabase measures on a new database, and drops it afterwards so that its

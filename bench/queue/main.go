@@ -4,11 +4,7 @@ package main
 
 import (
 	"context"
-	"flag"
-	"fmt"
-	"log"
 	"slices"
-	"strings"
 
 	"github.com/brim/brim/bench/internal/harness"
 	"github.com/brim/brim/bench/internal/jobload"
@@ -19,30 +15,15 @@ var loads = map[string]func(context.Context, *harness.Figures) error{
 	"mix": mix, "burners": burners, "fleet": fleet, "noop": noOp, "start": startDelay, "backlog": backlog, "kill": kill,
 }
 
-var only = flag.String("only", "mix,burners,fleet,noop,start,backlog,kill", "the `loads` to run")
+var only = harness.Only("the `loads` to run", "mix", "burners", "fleet", "noop", "start", "backlog", "kill")
 
 func main() {
 	harness.Main(func(ctx context.Context) error {
-		if !slices.Contains(strings.Split(*only, ","), "noop") {
+		if !only.Has("noop") {
 			return nil
 		}
 		return peer.PrepareRedis(ctx)
-	}, run)
-}
-
-func run(ctx context.Context) error {
-	var results harness.Figures
-	for name := range strings.SplitSeq(*only, ",") {
-		if loads[name] == nil {
-			return fmt.Errorf("there is no load %q; -h lists them", name)
-		}
-		log.Print(name)
-		if err := loads[name](ctx, &results); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	fmt.Print(&results)
-	return nil
+	}, func(ctx context.Context) error { return only.Run(ctx, loads) })
 }
 
 // work starts brim work with a shell script as its command.

@@ -7,8 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/brim/brim/bench/internal/harness"
@@ -17,7 +15,7 @@ import (
 )
 
 var (
-	only       = flag.String("only", "", "run only these `loads`, separated by commas: "+strings.Join(loadNames(), ", "))
+	only       = harness.Only("the `loads` to run", loadNames()...)
 	window     = flag.Duration("window", 12*time.Second, "how long readers arrive at brim")
 	peerWindow = flag.Duration("peer-window", 3*time.Second, "how long they arrive at each peer; 0 leaves the peers out")
 	seed       = flag.Uint64("seed", 5, "seed of the arrivals; with the default, new readers come within 2% of their stated rate")
@@ -39,26 +37,16 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	chosen := loadNames()
-	if *only != "" {
-		chosen = strings.Split(*only, ",")
-	}
-	for _, name := range chosen {
-		if !slices.Contains(loadNames(), name) {
-			return fmt.Errorf("no load is named %q; -h lists them", name)
-		}
-	}
-
 	var results harness.Figures
 	table := harness.NewTable("Fleet", "Server", "New readers", "Later pages", "Later p50", "Later p95", "Feed readers", "Fleet's pages", "Goodput/s")
 	for _, f := range fleets {
-		if slices.Contains(chosen, f.name) {
+		if only.Has(f.name) {
 			if err := compare(ctx, f, table, &results); err != nil {
 				return err
 			}
 		}
 	}
-	if slices.Contains(chosen, "refusals") {
+	if only.Has("refusals") {
 		if err := refusals(ctx, &results); err != nil {
 			return err
 		}

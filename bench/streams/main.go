@@ -6,9 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/brim/brim/bench/internal/harness"
@@ -16,7 +14,7 @@ import (
 )
 
 var (
-	only     = flag.String("only", "appends,writer,tokens,readers,resume,kills", "the `parts` to run")
+	only     = harness.Only("the `parts` to run", "appends", "writer", "tokens", "readers", "resume", "kills")
 	duration = flag.Duration("duration", 3*time.Second, "how long each throughput load runs, each time")
 	repeats  = flag.Int("repeats", 3, "how many times each append load runs; the median counts")
 	rounds   = flag.Int("rounds", 200, "how many times the hub is killed")
@@ -33,21 +31,7 @@ func prepare(ctx context.Context) error {
 	return errors.Join(harness.Install(ctx, "redis-server=redis-server"), streamload.PrepareReference(ctx))
 }
 
-func run(ctx context.Context) error {
-	var results harness.Figures
-	for name := range strings.SplitSeq(*only, ",") {
-		part := parts[name]
-		if part == nil {
-			return fmt.Errorf("there is no part %q; -h lists them", name)
-		}
-		log.Print(name)
-		if err := part(ctx, &results); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	fmt.Println(&results)
-	return nil
-}
+func run(ctx context.Context) error { return only.Run(ctx, parts) }
 
 const brim, reference, redis = "brim", "reference", "Redis"
 

@@ -1,7 +1,10 @@
 package harness
 
 import (
+	"context"
+	"flag"
 	"fmt"
+	"log"
 	"slices"
 	"strings"
 )
@@ -10,6 +13,34 @@ import (
 type Choice struct {
 	All    []string
 	picked []string
+}
+
+// Only defines the flag -only, which picks among these names.
+func Only(usage string, all ...string) *Choice {
+	c := &Choice{All: all}
+	flag.Var(c, "only", usage)
+	return c
+}
+
+// Picked returns the names that were picked, in the order given.
+func (c *Choice) Picked() []string {
+	if c.picked == nil {
+		return c.All
+	}
+	return c.picked
+}
+
+// Run runs the loads that were picked, and prints their figures.
+func (c *Choice) Run(ctx context.Context, loads map[string]func(context.Context, *Figures) error) error {
+	var results Figures
+	for _, name := range c.Picked() {
+		log.Print(name)
+		if err := loads[name](ctx, &results); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	fmt.Print(&results)
+	return nil
 }
 
 // Has reports whether name was picked.
