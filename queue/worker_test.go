@@ -24,7 +24,16 @@ import (
 	"github.com/brim/brim/stream"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(closingIdle{m}) }
+
+// closingIdle closes what the tests' taps have left in http.DefaultTransport. A
+// connection that was dialled just as its hub stopped may never hear of that.
+type closingIdle struct{ *testing.M }
+
+func (m closingIdle) Run() int {
+	defer http.DefaultClient.CloseIdleConnections()
+	return m.M.Run()
+}
 
 // workshop is a real hub with one queue, and workers on it.
 type workshop struct {
