@@ -23,6 +23,12 @@ const (
 	// that it ends in time even then.
 	timeoutParts = 100
 
+	// They are starved if they get under starvedShare of the CPUs for starvedAfter, while
+	// they have work. Then they get no jobs for starvedPause.
+	starvedShare = jobShare / 2
+	starvedAfter = 2 * time.Second
+	starvedPause = 15 * time.Second
+
 	// quotaPeriod is the usual time over which the kernel holds a container to its quota.
 	quotaPeriod = 100 * time.Millisecond
 	// quotaUse is the part of a quota that jobs fill. The rest is for brim itself, and for
@@ -39,7 +45,8 @@ const (
 //  2. Each takes the place of one of the readers' workers for such jobs. So if there is
 //     memory for only a few, the jobs still have as many workers as before.
 //  3. Under overload they get no jobs, since a starved job could keep a database's locks
-//     from readers. Jobs then have their share of the readers' workers.
+//     from readers. Jobs then have their share of the readers' workers. So it is too
+//     when another program takes their CPU time.
 //  4. A quota on a larger host stops the whole container when it is spent, whatever the
 //     priorities. There, jobs start only as fast as readers leave CPU time.
 //  5. A worker's delays are mostly the kernel's doing, and are not held against its jobs.
@@ -56,6 +63,16 @@ type background struct {
 	// expected counts those that are starting too.
 	expected      int
 	expectedUntil time.Duration
+
+	sample       backgroundSample
+	starvedUntil time.Duration
+}
+
+// backgroundSample is the state of the background workers at one moment.
+type backgroundSample struct {
+	at, cpu time.Duration
+	workers int
+	busy    bool // one was keeping a knock waiting
 }
 
 // AddBackground is Add for a worker that runs at low priority. It gets no requests but jobs.
@@ -77,6 +94,12 @@ func (s *scheduler) expectBackground(count int, now time.Duration) {
 // BackgroundWanted returns how many workers for AddBackground would be of use. It is meant
 // to be asked about once a second.
 func (d *Dispatcher) BackgroundWanted() int {
+	now := d.lock()
+	workers := slices.Clone(d.scheduler.background.all)
+	d.unlock()
+	for _, t := range workers { // One that is starved sends no reply to prompt this.
+		t.readClock(now)
+	}
 	defer d.unlock()
 	return d.scheduler.backgroundWanted(d.lock())
 }
@@ -84,6 +107,7 @@ func (d *Dispatcher) BackgroundWanted() int {
 // backgroundWanted doubles while the need lasts, since each worker costs a start.
 func (s *scheduler) backgroundWanted(now time.Duration) (wanted int) {
 	b := &s.background
+	s.watchForStarving(now)
 	crowds := func(l *Lane) bool { return l.holdsLong() && l.backlogLasts(now) && s.suitsBackground(l, now) }
 	if now < s.jobs.readersUntil && slices.ContainsFunc(s.jobs.lanes, crowds) {
 		b.wanted, b.wantedUntil = 2*max(len(b.all), 1), now+backgroundIdle
@@ -99,6 +123,23 @@ func (s *scheduler) backgroundWanted(now time.Duration) (wanted int) {
 	return wanted
 }
 
+func (s *scheduler) watchForStarving(now time.Duration) {
+	b := &s.background
+	before, after := b.sample, backgroundSample{at: now, workers: len(b.all)}
+	if before.busy && now-before.at < starvedAfter {
+		return
+	}
+	for _, t := range b.all {
+		after.cpu += t.clock.latest()
+		after.busy = after.busy || t.silence(now) >= watchInterval
+	}
+	used := after.cpu - before.cpu // It means nothing if a worker has gone, or been replaced.
+	if before.busy && after.busy && before.workers == after.workers && used >= 0 && float64(used) < starvedShare*s.cpus*float64(now-before.at) {
+		b.starvedUntil = now + starvedPause
+	}
+	b.sample = after
+}
+
 // holdsLong reports whether a reader would notice waiting for one of l's jobs.
 func (l *Lane) holdsLong() bool { return l.blocked > 0 || l.route.cost.measured() >= jobAllowance }
 
@@ -110,7 +151,7 @@ func (l *Lane) backlogLasts(now time.Duration) bool {
 // or it would take the CPUs from the long ones. Someone is watching a job that streams.
 func (s *scheduler) suitsBackground(l *Lane, now time.Duration) bool {
 	timeout := s.background.jobTimeout
-	overloaded := s.tallies.offeredCPUs() > readersUse*s.cpus || s.tallies.mainLimit() != NoLimit
+	overloaded := s.tallies.offeredCPUs() > readersUse*s.cpus || s.tallies.mainLimit() != NoLimit || now < s.background.starvedUntil
 	watched := l.blocked == 0 && (l.streams || !l.window.answered)
 	mayTimeOut := timeout > 0 && max(l.cost(), l.blocked) > timeout/timeoutParts
 	return !overloaded && !watched && !mayTimeOut && (l.holdsLong() || l.backlogLasts(now))

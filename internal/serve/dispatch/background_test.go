@@ -15,9 +15,10 @@ const lowWeight = 15.0 / 1024
 // kernel imitates the division of a container's CPUs among workers of one thread each,
 // and a supervisor that starts and stops those in the background.
 type kernel struct {
-	cpus  float64
-	quota bool // the CPUs are a quota on a host with cores to spare
-	most  int  // background workers that there is memory for
+	cpus   float64
+	quota  bool    // the CPUs are a quota on a host with cores to spare
+	most   int     // background workers that there is memory for
+	others float64 // threads of other programs that are always busy
 
 	usedBefore time.Duration // this period
 }
@@ -53,7 +54,7 @@ func (k *kernel) schedule(w *world) []*server {
 		}
 		return w.servers
 	}
-	var normal, low float64
+	normal, low := k.others, 0.0
 	for _, s := range w.servers {
 		if len(s.ready) > 0 && s.target.background {
 			low++
@@ -72,6 +73,9 @@ func (k *kernel) schedule(w *world) []*server {
 
 func (k *kernel) supervise(w *world) {
 	all := &w.s.background.all
+	for _, t := range *all {
+		t.readClock(w.now)
+	}
 	wanted := min(w.s.backgroundWanted(w.now), k.most)
 	for len(*all) < wanted {
 		s := eventLoop()
@@ -141,6 +145,22 @@ func TestBackgroundJobsKeepASmallShareOfAnOverload(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestJobsLeaveTheBackgroundWhileAnotherProgramStarvesIt(t *testing.T) {
+	for _, cost := range []time.Duration{20 * ms, 500 * ms} {
+		w, pages, jobs := contained(t, twoCores, 0), &source{path: "/p", page: cheap, rate: 10}, jobsOf(page{cpu: cost})
+		w.run(0, 4*second, pages, jobs)
+		atLeast(t, "background workers", len(w.s.background.all), 2)
+
+		w.kernel.others, jobs.latencies = 2, nil
+		w.run(5*second, 20*second, pages, jobs)
+		atLeast(t, "CPUs for jobs of "+cost.String(), cpusOf(jobs, 20*second), 0.3)
+
+		w.kernel.others, pages.latencies = 0, nil
+		w.run(starvedPause+2*starvedAfter, 5*second, pages, jobs)
+		atMost(t, "p99 of pages afterwards", pages.percentile(99), 10*ms)
 	}
 }
 

@@ -42,6 +42,8 @@ func (p *policy) backgroundSlots(r reading) (count int, whyFewer string) {
 		return 0, fewerFixed
 	case r.single:
 		return 0, fewerSingle
+	case r.now.Before(p.noneUntil):
+		return 0, fewerForMemory
 	}
 
 	var used, largest int64

@@ -45,6 +45,17 @@ type reading struct {
 	backgroundSlots, backgroundWanted int
 }
 
+// largestInBackground returns its index in r.workers, or -1 if there is none.
+func (r reading) largestInBackground() int {
+	largest := -1
+	for i, w := range r.workers {
+		if w.background && (largest < 0 || w.memory > r.workers[largest].memory) {
+			largest = i
+		}
+	}
+	return largest
+}
+
 // footprint is one worker's memory, now and when it became ready.
 type footprint struct {
 	memory, baseline int64
@@ -68,6 +79,7 @@ type policy struct {
 	calmSince      time.Time
 	recycled       time.Time
 	shortUntil     time.Time // no background worker is added before then
+	noneUntil      time.Time // and none is kept before then, since one had to be killed
 	whyFewer       string    // than are wanted
 }
 
@@ -85,7 +97,7 @@ func (p *policy) step(r reading) (action, int) {
 
 	target, outdated := p.overgrown(r), p.outdated(r)
 	critical := r.memory.NearLimit() && r.memory.Free() < r.memory.Limit/30
-	inBackground := slices.IndexFunc(r.workers, func(w footprint) bool { return w.background })
+	inBackground := r.largestInBackground()
 	backgroundSlots := r.backgroundSlots
 	if !r.changing {
 		backgroundSlots, p.whyFewer = p.backgroundSlots(r)
@@ -93,10 +105,11 @@ func (p *policy) step(r reading) (action, int) {
 	switch {
 	// The kernel's own kill may take the whole container, so past this point
 	// there is no time to drain.
+	case critical && inBackground >= 0:
+		p.noneUntil = r.now.Add(shortMemoryPause)
+		return kill, inBackground
 	case critical && target >= 0:
 		return kill, target
-	case critical && inBackground >= 0:
-		return kill, inBackground
 	// Requests can wait for the replacement, but those inside a killed worker are lost.
 	case r.changing && target >= 0 && r.workers[target].outrunsReplacement(r.memory):
 		return evict, target
@@ -135,7 +148,7 @@ func (p *policy) step(r reading) (action, int) {
 // since it started is spared, because its replacement would be as large.
 func (p *policy) overgrown(r reading) int {
 	allowed := p.plan.Share(r.slots)
-	if r.memory.NearLimit() {
+	if r.memory.NearLimit() && r.largestInBackground() < 0 { // Otherwise their going will free some.
 		allowed /= 2
 	}
 	target := -1

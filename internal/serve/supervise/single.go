@@ -122,7 +122,8 @@ func (s *Supervisor) blame(w *worker, err error) {
 	wasRunning := other.readyAt.Before(w.started.Add(time.Since(w.started) / 2))
 	// A failure unlike the one that emptied the slot is more likely a broken deploy.
 	sameCause := s.company.ending == "" || s.company.ending == "\n"+w.ending() || e.namesConflict
-	e.blocked = wasRunning && sameCause && w.release.dir == other.release.dir
+	// A background worker starts long after the other, slowly, and from files that may have changed.
+	e.blocked = wasRunning && sameCause && w.release.dir == other.release.dir && (e.namesConflict || !w.background)
 }
 
 // noteStartFailure logs why a slot is still empty, or settles for one worker.
