@@ -11,6 +11,9 @@ import (
 	"github.com/brim/brim/bench/internal/harness"
 )
 
+// burnTime is long enough for pressure to have lowered the limit too, which the recovery must undo.
+const burnTime = 5 * time.Second
+
 // burners times the limit's fall to its minimum beside two busy processes for
 // each CPU, and its return to its maximum after them.
 func burners(ctx context.Context, results *harness.Figures) error {
@@ -44,6 +47,7 @@ func burners(ctx context.Context, results *harness.Figures) error {
 	}
 	bounds := limiter.Stats()
 	fall, err := timeUntil(bounds.Min)
+	time.Sleep(burnTime)
 	if busy.Kill(); err != nil {
 		return err
 	}
